@@ -1,0 +1,4 @@
+//! Gemini Shadow keeps Gemini CLI working while its user is away from the desk.
+
+pub mod policy;
+pub mod text;
