@@ -1,0 +1,3 @@
+//! Everything that is particular to Gemini CLI.
+
+pub mod plain_read;
