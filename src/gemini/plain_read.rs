@@ -54,11 +54,13 @@ const GIT_BRANCH: &[&str] = &["--all", "--list", "--remotes", "--show-current", 
 /// Whether `line`, run in `dir`, is such a read. Both paths are resolved. False when in doubt.
 pub fn is_plain_read(line: &str, dir: &Path, workspace: &Path) -> bool {
     let Some(chain) = shell::parse(line) else { return false };
-    dir.starts_with(workspace)
-        && chain.commands.iter().all(|words| only_reads(words, workspace))
-        && gemini_passes_chain(&chain.commands)
+    // Gemini asks about any line that is not exactly one command, even a chain or pipe of reads.
+    let [words] = chain.commands.as_slice() else { return false };
+    line == line.trim().trim_end_matches(';')
+        && dir.starts_with(workspace)
+        && only_reads(words, workspace)
         && !mentions_our_executable(line)
-        && chain.commands.iter().flat_map(|words| &words[1..]).all(|word| stays_inside(word, dir, workspace))
+        && words[1..].iter().all(|word| stays_inside(word, dir, workspace))
 }
 
 fn only_reads(words: &[String], workspace: &Path) -> bool {
@@ -98,16 +100,6 @@ fn git_only_reads(words: &[&str], workspace: &Path) -> bool {
     }
 }
 
-/// Besides judging each command, Gemini judges the whole line as if it were all arguments of the first.
-fn gemini_passes_chain(commands: &[Vec<String>]) -> bool {
-    let [first, _, ..] = commands else { return true };
-    match first[0].as_str() {
-        "sed" => false,
-        "git" => !first.iter().any(|word| word == "branch") && !commands.iter().flatten().any(|w| w.starts_with("-c")),
-        _ => true,
-    }
-}
-
 fn is_option(word: &str) -> bool {
     word.starts_with('-') && !matches!(word, "-" | "--")
 }
@@ -143,4 +135,61 @@ fn stays_inside(word: &str, dir: &Path, workspace: &Path) -> bool {
             && follow(dir, Path::new(text))
                 .is_some_and(|path| path.strip_prefix(workspace).is_ok_and(|inside| !is_private(inside)))
     })
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::policy::tests::Scratch;
+
+    // https://github.com/anthropics/claude-code/issues/11386
+    #[test]
+    fn everyday_reads_are_plain() {
+        let scratch = Scratch::new();
+        let root = &scratch.project.root;
+        #[rustfmt::skip]
+        let lines = [
+            "ls -la", "pwd", "cat inner/a b", "head -n 20 a", "tail -20 a", "wc -l a", "echo 'a b'", "sed -n 1,20p a",
+            "grep -rn --include='*.rs' \"a\\|b\" .", "find . -name '*.rs' -type f", "cut -d, -f1 a",
+            "git status --short", "git diff HEAD~1 -- src", "git --no-pager log --oneline -n 5", "git show --stat",
+            "git branch -a", "git diff --staged", "git log -3", "uniq -c a",
+        ];
+        for line in lines {
+            assert!(is_plain_read(line, root, root), "{line}");
+        }
+        assert!(is_plain_read("cat ../a", &root.join("src"), root));
+    }
+
+    #[test]
+    fn line_that_may_write_run_or_read_outside_asks_again() {
+        let scratch = Scratch::new();
+        let root = &scratch.project.root;
+        #[rustfmt::skip]
+        let lines = [
+            "", "touch a", "ls && touch a", "ls | sh", "ls > a", "ls &", "cat $A", "cat *", "./ls", "A=b ls", "cd src",
+            "cat ../a", "cat /a", "cat out/a", "cat out/../a", "cat dangling", "cat '~/a'", "cat .gemini/policies/a",
+            "uniq a b", "uniq - b", "uniq a -c", "uniq -- -c -d", "tail -f a", "wc --files0-from=a", "ls -LR",
+            "grep -f/outside a", "grep -if a", "grep -R a .", "grep -e -- -R", "grep --deref a", "sed -n 1p -i",
+            "sed -n '1w a' b", "find . -delete", "find -L .", "git diff --output=a", "git diff --outp a",
+            "git diff --no-index a b", "git diff a ../b", "git diff --ext-diff", "git diff -Oa", "git -C src status",
+            "git -c a=b log", "git log --format=%GG", "git branch new", "git branch -D a", "git push",
+            "ls && pwd", "git log | head", "ls\npwd", "ls;", "ls ",
+        ];
+        for line in lines {
+            assert!(!is_plain_read(line, root, root), "{line}");
+        }
+        assert!(!is_plain_read("ls", &scratch.home, root));
+    }
+
+    #[test]
+    fn git_shows_no_content_from_a_workspace_inside_a_repository() {
+        let scratch = Scratch::new();
+        let workspace = &scratch.project.root.join("src");
+        for line in ["git status", "git log --oneline"] {
+            assert!(is_plain_read(line, workspace, workspace), "{line}");
+        }
+        for line in ["git diff", "git show HEAD:a", "git log -p"] {
+            assert!(!is_plain_read(line, workspace, workspace), "{line}");
+        }
+    }
 }

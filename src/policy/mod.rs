@@ -11,6 +11,8 @@ mod paths;
 mod prefix;
 mod project;
 pub mod shell;
+#[cfg(all(test, unix))]
+pub(crate) mod tests;
 
 pub use cover::{Uncovered, covering};
 pub use grant::{Action, Grant};

@@ -8,6 +8,7 @@ use super::MAX_LINE_BYTES;
 
 /// The grammar's scanner keeps the names of open here-documents in 1 KiB, and aborts the process on overflow.
 const MAX_HEREDOC_STATE: usize = 900;
+const CHUNK_BYTES: usize = 64;
 
 thread_local! {
     static PARSER: RefCell<Parser> = RefCell::new({
@@ -27,11 +28,17 @@ pub(super) fn tree(line: &str) -> Option<Tree> {
     // Recovering from errors is slow, and its result is of no use here.
     let mut should_stop = |state: &ParseState| state.has_error();
     let options = ParseOptions::new().progress_callback(&mut should_stop);
+    // On some lines the scanner looks far ahead from every token. Rationing its reads keeps the time linear.
+    let mut reads_left = Some(line.len() + 64);
+    let mut read = |at: usize, _| {
+        reads_left = reads_left.and_then(|left| left.checked_sub(1));
+        reads_left.and_then(|_| bytes.get(at..)?.chunks(CHUNK_BYTES).next()).unwrap_or_default()
+    };
     let tree = PARSER.with_borrow_mut(|parser| {
         parser.reset();
-        parser.parse_with_options(&mut |at, _| bytes.get(at..).unwrap_or_default(), None, Some(options))
+        parser.parse_with_options(&mut read, None, Some(options))
     })?;
-    let is_valid = !tree.root_node().has_error();
+    let is_valid = reads_left.is_some() && !tree.root_node().has_error();
     is_valid.then_some(tree)
 }
 
