@@ -1,0 +1,6 @@
+//! The integration tests: the real executables and the real Gemini CLI, one module a topic.
+#![cfg(unix)]
+
+pub mod support;
+
+mod rig;
