@@ -1,0 +1,139 @@
+//! The settings in `~/.gemini-shadow-config.json`. Each is defined once, where its section is read.
+
+mod edit;
+mod install;
+mod reader;
+mod telegram;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+pub use edit::set;
+pub use install::Install;
+pub use reader::{Reader, Secret, Setting, Variables, parse_object};
+pub use telegram::Telegram;
+
+use crate::{feed, files};
+
+/// Below the day that the hook table gives Gemini's own timer, so that ours always ends first.
+pub const MAX_TIMEOUT_SECONDS: u64 = 86_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub enabled: bool,
+    pub approval: Approval,
+    pub telegram: Option<Telegram>,
+    pub feed: feed::Settings,
+    pub history_days: u32,
+    pub audit_days: u32,
+    pub unknown_keys: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Approval {
+    pub timeout: Duration,
+    pub exempt_yolo: bool,
+    pub exempt_headless: bool,
+}
+
+impl Config {
+    /// A missing file gives the defaults.
+    pub fn load(path: &Path, variables: &Variables) -> Result<Self> {
+        let json = files::read_text(path)?.unwrap_or_default();
+        Self::parse(&json, variables).with_context(|| format!("the config {} needs fixing", path.display()))
+    }
+
+    pub fn parse(json: &str, variables: &Variables) -> Result<Self> {
+        let reader = Reader::new(json, variables)?;
+        let timeout = reader.key("approval.timeoutSeconds")?.number(1..=MAX_TIMEOUT_SECONDS)?;
+        Ok(Self {
+            enabled: reader.key("enabled")?.flag()?.unwrap_or(true),
+            approval: Approval {
+                timeout: Duration::from_secs(timeout.unwrap_or(1800)),
+                exempt_yolo: reader.key("approval.exemptYolo")?.flag()?.unwrap_or(false),
+                exempt_headless: reader.key("approval.exemptHeadless")?.flag()?.unwrap_or(false),
+            },
+            telegram: Telegram::read(&reader)?,
+            feed: read_feed(&reader)?,
+            history_days: reader.key("historyDays")?.number(0..=3650)?.unwrap_or(7),
+            audit_days: reader.key("auditDays")?.number(1..=3650)?.unwrap_or(90),
+            unknown_keys: reader.unknown_keys(),
+        })
+    }
+
+    /// Who may decide and what is gated, a line for each. The phone hears when these change.
+    pub fn authority(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut note = |holds: bool, line: &str| lines.extend(holds.then(|| line.to_owned()));
+        note(!self.enabled, "Gemini Shadow is switched off");
+        note(self.approval.exempt_yolo, "--yolo runs are not gated");
+        note(self.approval.exempt_headless, "headless runs are not gated");
+        lines.extend(self.telegram.iter().flat_map(Telegram::authority));
+        lines
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::parse("", &Variables::default()).expect("every setting has a default")
+    }
+}
+
+fn read_feed(reader: &Reader) -> Result<feed::Settings> {
+    use feed::{Level, Style};
+    let styles = [("pretty", Style::Pretty), ("plain", Style::Plain), ("json", Style::Json)];
+    let levels = [("silent", None), ("info", Some(Level::Info)), ("debug", Some(Level::Debug))];
+    let preview = reader.key_or("feed.previewChars", "OPERATOR_LOG_PREVIEW_CHARS")?;
+    Ok(feed::Settings {
+        style: reader.key_or("feed.style", "OPERATOR_LOG_STYLE")?.one_of(&styles)?.unwrap_or(Style::Pretty),
+        level: reader.key_or("feed.level", "OPERATOR_LOG_LEVEL")?.one_of(&levels)?.unwrap_or(Some(Level::Info)),
+        content: reader.key_or("feed.content", "OPERATOR_LOG_CONTENT")?.flag()?.unwrap_or(false),
+        preview_chars: preview.number(1..=100_000)?.unwrap_or(120),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(json: &str) -> Result<Config> {
+        Config::parse(json, &Variables::default())
+    }
+
+    #[test]
+    fn case_comments_and_quotes_change_nothing() {
+        let clean =
+            r#"{"enabled":false,"telegram":{"token":"1:abc","allowedUserIds":[7,8]},"approval":{"timeoutSeconds":9}}"#;
+        let typed = r#"{ // mine
+            "Enabled": "No", "TELEGRAM": {"Token": " 1:abc ", "allowedUserIDs": "7, 8"},
+            "approval": {"timeoutseconds": "9"}, }"#;
+        assert_eq!(parse(typed).unwrap(), parse(clean).unwrap());
+    }
+
+    #[test]
+    fn an_error_names_the_setting_and_never_its_value() {
+        for (json, expected) in [
+            (r#"{"telegram":{"token":"hunter2"}}"#, "`telegram.token` must be"),
+            (r#"{"telegram":{"token":"1:a","allowedUserIds":["hunter2"]}}"#, "`telegram.allowedUserIds` must be"),
+            (r#"{"telegram":"hunter2"}"#, "`telegram` must be an object"),
+            (r#"{"approval":{"timeoutSeconds":86400}}"#, "from 1 to 86000"),
+            (r#"{"enabled":true,"Enabled":false}"#, "given twice"),
+            (r#"{"a": hunter2"#, "not valid JSON"),
+            ("[]", "one JSON object"),
+        ] {
+            let message = format!("{:#}", parse(json).unwrap_err());
+            assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_variable_overrides_its_key_and_a_misspelt_key_is_noticed() {
+        let variables = Variables([("TELEGRAM_ALLOWED_USER_IDS".to_owned(), "5".to_owned())].into());
+        let json = r#"{"telegram":{"token":"1:a","allowedUserIds":[7],"apiUri":"x"}}"#;
+        let config = Config::parse(json, &variables).unwrap();
+        assert_eq!(config.telegram.unwrap().allowed_user_ids, [5]);
+        assert_eq!(config.unknown_keys, ["telegram.apiUri"]);
+    }
+}

@@ -1,0 +1,43 @@
+//! Reading text as people save it, and writing files that only their owner can read.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{platform, text};
+
+const MAX_TEXT_FILE_BYTES: u64 = 32 << 20;
+
+/// The file's text, or `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let read = || {
+        let metadata = match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            other => other?,
+        };
+        // Opening a pipe or a device could block for ever.
+        ensure!(metadata.is_file(), "it is not a regular file");
+        ensure!(metadata.len() <= MAX_TEXT_FILE_BYTES, "it is larger than {} MB", MAX_TEXT_FILE_BYTES >> 20);
+        let mut bytes = Vec::new();
+        File::open(path)?.read_to_end(&mut bytes)?;
+        text::decode(&bytes).map(Some)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces the file in one step. A link is followed, so that a dotfiles setup stays intact.
+pub fn write_private(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || {
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let folder = target.parent().context("it has no folder")?;
+        platform::create_private_folder(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(contents)?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        anyhow::Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

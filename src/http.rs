@@ -1,0 +1,34 @@
+//! The HTTP client, set up so that a token goes only where it was sent.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::config::Secret;
+use crate::text;
+
+/// ring lacks post-quantum key exchange, but builds with a plain C compiler on every target.
+pub fn install_tls_provider() {
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// Reads the system's certificates, which takes a while: a daemon calls this off its own thread.
+pub fn client_blocking(proxy: Option<&Secret>) -> Result<reqwest::Client> {
+    install_tls_provider();
+    let mut builder =
+        reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).redirect(reqwest::redirect::Policy::none());
+    if let Some(proxy) = proxy {
+        builder = builder.proxy(reqwest::Proxy::all(proxy.expose()).map_err(|error| anyhow::anyhow!(describe(error)))?);
+    }
+    builder.build().context("cannot set up HTTPS; install your system's CA certificates")
+}
+
+pub async fn client(proxy: Option<Secret>) -> Result<reqwest::Client> {
+    tokio::task::spawn_blocking(move || client_blocking(proxy.as_ref())).await?
+}
+
+/// The cause without the URL, which may hold a token.
+pub fn describe(error: reqwest::Error) -> String {
+    text::redact_output(&format!("{:#}", anyhow::Error::new(error.without_url()))).into_owned()
+}

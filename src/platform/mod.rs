@@ -1,0 +1,11 @@
+//! All that differs between operating systems: the local socket, private files, detached children and processes.
+
+#[cfg_attr(target_os = "linux", path = "process_linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "process_portable.rs")]
+mod inspect;
+pub mod process;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+pub use system::*;

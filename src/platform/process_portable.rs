@@ -1,0 +1,44 @@
+//! Processes on macOS and Windows.
+
+use std::ffi::OsString;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use super::process::{Process, ProcessId};
+
+/// A living process. One that has exited and waits to be reaped does not count.
+pub fn find(pid: u32) -> Option<Process> {
+    inspect(pid, ProcessRefreshKind::nothing(), |process| {
+        (process.status() != ProcessStatus::Zombie).then(|| Process {
+            id: ProcessId { pid, started: process.start_time() },
+            parent: process.parent().map_or(0, Pid::as_u32),
+        })
+    })
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    let kind = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+    inspect(pid, kind, |process| strings(process.cmd())).unwrap_or_default()
+}
+
+/// `NAME=value` entries as the process started with them, or `None` if it is not ours to read.
+pub fn environment(pid: u32) -> Option<Vec<String>> {
+    inspect(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |process| strings(process.environ()))
+}
+
+pub fn all_pids() -> Vec<u32> {
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
+    system.processes().keys().map(|pid| pid.as_u32()).collect()
+}
+
+fn inspect<T>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> Option<T>) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, kind);
+    read(system.process(pid)?)
+}
+
+fn strings(entries: &[OsString]) -> Option<Vec<String>> {
+    (!entries.is_empty()).then(|| entries.iter().map(|entry| entry.to_string_lossy().into_owned()).collect())
+}

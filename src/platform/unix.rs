@@ -1,0 +1,122 @@
+//! Linux and macOS.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use std::os::unix::fs::symlink as link_executable;
+pub use std::os::unix::net::UnixStream as Stream;
+pub use std::os::unix::process::parent_id;
+pub use tokio::net::UnixStream as AsyncStream;
+
+/// The longest socket path that macOS takes; Linux takes four bytes more.
+const MAX_SOCKET_PATH: usize = 103;
+
+pub fn connect(socket: &Path) -> io::Result<Stream> {
+    by_short_path(socket, |path| Stream::connect(path))
+}
+
+/// Hands a connection to the async runtime.
+pub fn into_async(stream: Stream) -> io::Result<AsyncStream> {
+    stream.set_nonblocking(true)?;
+    AsyncStream::from_std(stream)
+}
+
+pub struct Listener(tokio::net::UnixListener);
+
+impl Listener {
+    /// The caller holds the daemon's lock, so a socket that is already there is stale.
+    pub fn bind(socket: &Path) -> io::Result<Self> {
+        let _ = fs::remove_file(socket);
+        let listener = by_short_path(socket, |path| tokio::net::UnixListener::bind(path))?;
+        fs::set_permissions(socket, Permissions::from_mode(0o600))?;
+        Ok(Self(listener))
+    }
+
+    pub async fn accept(&mut self) -> io::Result<AsyncStream> {
+        Ok(self.0.accept().await?.0)
+    }
+}
+
+pub fn peer_pid(stream: &AsyncStream) -> Option<u32> {
+    stream.peer_cred().ok()?.pid()?.try_into().ok()
+}
+
+fn by_short_path<T>(socket: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match (socket.parent(), socket.file_name()) {
+        (Some(folder), Some(name)) if cfg!(target_os = "linux") && socket.as_os_str().len() > MAX_SOCKET_PATH => {
+            let folder = File::open(folder)?;
+            open(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+        }
+        _ => open(socket),
+    }
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Opens for appending, and creates the file for its owner alone.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().create(true).append(true).read(true).mode(0o600).open(path)
+}
+
+pub fn is_private(path: &Path) -> io::Result<bool> {
+    Ok(fs::metadata(path)?.permissions().mode() & 0o077 == 0)
+}
+
+pub fn make_private(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(fs::metadata(path)?.permissions().mode() & 0o700))
+}
+
+/// Starts a process that is nobody's child and knows only `home`, and waits until it calls [`report_ready`] or exits.
+/// Returns what it wrote to standard error.
+pub fn start_detached(command: &mut Command, home: &Path, patience: Duration) -> io::Result<String> {
+    let (mut ours, theirs) = Stream::pair()?;
+    command.env_clear().env("HOME", home).current_dir("/");
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(OwnedFd::from(theirs));
+    // SAFETY: setsid, fork and _exit are async-signal-safe, and nothing else runs between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            rustix::process::setsid()?;
+            match libc::fork() {
+                -1 => Err(io::Error::last_os_error()),
+                0 => Ok(()),
+                _ => libc::_exit(0),
+            }
+        });
+    }
+    command.spawn()?.wait()?;
+    // Drops our copy of the child's end, without which the read below would never finish.
+    command.stderr(Stdio::null());
+    ours.set_read_timeout(Some(patience))?;
+    let mut complaint = String::new();
+    ours.read_to_string(&mut complaint)?;
+    Ok(complaint)
+}
+
+/// Lets [`start_detached`] return.
+pub fn report_ready() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stderr(OpenOptions::new().write(true).open("/dev/null")?)?)
+}
+
+/// Resolves when the system or the user asks this process to end.
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,139 @@
+//! Reaches the daemon, and starts it if need be. Synchronous, so that hooks need no runtime.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, BufReader, ErrorKind, Write};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+
+use super::{Body, Reply, Request, frame};
+use crate::paths::{self, Paths};
+use crate::platform::{self, Stream};
+
+/// How long the daemon may take over anything that waits on no person.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+/// An upgrade needs one more try. More than a few means that two installs are replacing each other.
+const MAX_TRIES: usize = 3;
+
+/// Sends the request, to a daemon started for it if none runs, and returns the first answer.
+pub fn ask<T: DeserializeOwned>(paths: &Paths, body: &Body) -> Result<(T, Connection)> {
+    let request = frame::encode(&Request::new(body), frame::MAX_BYTES)?;
+    for _ in 0..MAX_TRIES {
+        let mut connection = match Connection::open(paths)? {
+            Some(connection) => connection,
+            None => start_daemon(paths)?,
+        };
+        if let Some(answer) = connection.exchange(&request)? {
+            return Ok((answer, connection));
+        }
+    }
+    bail!("the daemon keeps restarting; run `gemini-shadow setup` so that hooks and daemon are one version")
+}
+
+/// Like [`ask`], but `None` if no daemon runs.
+pub fn ask_if_running<T: DeserializeOwned>(paths: &Paths, body: &Body) -> Result<Option<T>> {
+    let Some(mut connection) = Connection::open(paths)? else { return Ok(None) };
+    match connection.exchange(&frame::encode(&Request::new(body), frame::MAX_BYTES)?)? {
+        Some(answer) => Ok(Some(answer)),
+        None => Ok(Some(ask(paths, body)?.0)),
+    }
+}
+
+pub struct Connection(BufReader<Stream>);
+
+impl Connection {
+    fn open(paths: &Paths) -> Result<Option<Self>> {
+        let socket = paths.socket();
+        match platform::connect(&socket) {
+            Ok(stream) => Ok(Some(Self(BufReader::with_capacity(1024, stream)))),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot connect to {}", socket.display())),
+        }
+    }
+
+    fn exchange<T: DeserializeOwned>(&mut self, request: &[u8]) -> Result<Option<T>> {
+        let stream = self.0.get_mut();
+        stream.set_write_timeout(Some(PATIENCE))?;
+        match stream.write_all(request) {
+            // It was on its way out, and has not acted on the request.
+            Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => Ok(None),
+            Err(error) => Err(lost(error)),
+            Ok(()) => self.next(Some(PATIENCE)),
+        }
+    }
+
+    /// The next answer, or `None` if the daemon is making way for another.
+    pub fn next<T: DeserializeOwned>(&mut self, mut patience: Option<Duration>) -> Result<Option<T>> {
+        loop {
+            // macOS refuses this once the peer has closed, while its answer can still be read.
+            let _ = self.0.get_ref().set_read_timeout(patience);
+            let reply = match frame::read_blocking(&mut self.0, frame::MAX_BYTES) {
+                // A reset means that it closed with our request unread.
+                Err(error) if error.kind() == ErrorKind::ConnectionReset => return Ok(None),
+                reply => reply.map_err(lost)?,
+            };
+            match serde_json::from_slice(&reply).context("the daemon's answer makes no sense")? {
+                Reply::Ok(answer) => return Ok(Some(answer)),
+                Reply::Error(cause) => return Err(anyhow::Error::msg(cause)),
+                Reply::Wait(seconds) => patience = Some(Duration::from_secs(seconds).saturating_add(PATIENCE)),
+                Reply::Restarting => return Ok(None),
+            }
+        }
+    }
+
+    /// For a conversation that goes on. The daemon must say no more until it is spoken to.
+    pub fn into_stream(self) -> Stream {
+        self.0.into_inner()
+    }
+}
+
+fn lost(error: io::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+            anyhow!("the daemon does not answer; run `gemini-shadow doctor`")
+        }
+        ErrorKind::UnexpectedEof => anyhow!("the daemon stopped before it answered"),
+        _ => anyhow::Error::new(error).context("lost the daemon"),
+    }
+}
+
+fn start_daemon(paths: &Paths) -> Result<Connection> {
+    let _turn = wait_for_turn(paths).with_context(|| format!("cannot use {}", paths.runtime().display()))?;
+    if let Some(connection) = Connection::open(paths)? {
+        return Ok(connection);
+    }
+    let daemon = paths::executable("gemini-shadow")?;
+    let complaint =
+        platform::start_detached(Command::new(&daemon).args(["daemon", "--background"]), paths.home(), PATIENCE)
+            .with_context(|| format!("cannot start {}", daemon.display()))?;
+    Connection::open(paths)?.with_context(|| format!("the daemon did not start: {}", complaint.trim()))
+}
+
+/// Of many clients that find no daemon, one starts it while the others wait here.
+fn wait_for_turn(paths: &Paths) -> Result<File> {
+    platform::create_private_folder(&paths.runtime())?;
+    let lock = platform::open_private(&paths.runtime().join("start.lock"))?;
+    let began = Instant::now();
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+            Err(TryLockError::WouldBlock) => ensure!(began.elapsed() < PATIENCE, "another start is stuck"),
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Stops the daemon and waits until it has gone. Returns its process id, if one ran.
+pub fn stop(paths: &Paths) -> Result<Option<u32>> {
+    let Some(pid) = ask_if_running(paths, &Body::Command(super::Command::Stop))? else { return Ok(None) };
+    let began = Instant::now();
+    while platform::process::find(pid).is_some() {
+        ensure!(began.elapsed() < PATIENCE, "the daemon does not stop; end process {pid} yourself");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(Some(pid))
+}
