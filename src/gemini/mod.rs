@@ -1,3 +1,12 @@
 //! Everything that is particular to Gemini CLI.
 
+pub mod call;
+mod card;
+pub mod gate;
+pub mod launch;
+pub mod output;
+pub mod payload;
 pub mod plain_read;
+pub mod questions;
+pub mod stamp;
+pub mod tools;

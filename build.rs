@@ -1,0 +1,54 @@
+//! Numbers each build, and links the hook executables statically on glibc.
+//!
+//! `-C target-feature=+crt-static` would do the linking, but `cargo install` cannot be given it, and it would also
+//! take the system's name resolver away from the daemon.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+const HOOKS: [&str; 7] =
+    ["session-start", "session-end", "before-agent", "after-agent", "before-tool", "after-tool", "notification"];
+
+/// The libraries that rustc asks for, each with the archive that serves in its place.
+const ARCHIVES: [(&str, &str); 3] = [("c", "libc.a"), ("m", "libm.a"), ("gcc_s", "libgcc_eh.a")];
+
+fn main() {
+    println!("cargo:rerun-if-changed=src");
+    println!("cargo:rerun-if-env-changed=SOURCE_DATE_EPOCH");
+    let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().to_string();
+    println!("cargo:rustc-env=GEMINI_SHADOW_BUILD={}", env::var("SOURCE_DATE_EPOCH").unwrap_or_else(|_| now()));
+
+    let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
+    let already_static = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
+    if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") && !already_static {
+        link_hooks_statically();
+    }
+}
+
+fn link_hooks_statically() {
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let Some(archives) = ARCHIVES.iter().map(|(_, archive)| locate(archive)).collect::<Option<Vec<_>>>() else {
+        println!("cargo:warning=hooks will start more slowly: install glibc's static libraries and build again");
+        return;
+    };
+    // Linker scripts under the shared libraries' names, in a folder that is searched first.
+    let group: Vec<String> = archives.iter().map(|archive| format!("\"{}\"", archive.display())).collect();
+    for (library, _) in ARCHIVES {
+        std::fs::write(folder.join(format!("lib{library}.so")), format!("GROUP({} -lgcc)\n", group.join(" ")))
+            .expect("OUT_DIR is writable");
+    }
+    for hook in HOOKS {
+        for argument in [format!("-L{}", folder.display()), "-no-pie".into(), "-static".into()] {
+            println!("cargo:rustc-link-arg-bin=gemini-shadow-{hook}={argument}");
+        }
+    }
+}
+
+fn locate(archive: &str) -> Option<PathBuf> {
+    let linker = env::var("RUSTC_LINKER").unwrap_or_else(|_| "cc".into());
+    let output = Command::new(linker).arg(format!("-print-file-name={archive}")).output().ok()?;
+    let path = Path::new(std::str::from_utf8(&output.stdout).ok()?.trim());
+    path.is_absolute().then(|| path.to_owned())
+}

@@ -1,0 +1,142 @@
+//! Decides whether a tool call needs a person at all.
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value};
+
+use super::{Caller, Gate};
+use crate::gemini::call::{Effect, ToolCall};
+use crate::gemini::output::Output;
+use crate::gemini::payload::Payload;
+use crate::gemini::plain_read::is_plain_read;
+use crate::gemini::stamp::{self, Stamps, Withheld};
+use crate::gemini::{questions, tools};
+use crate::hub::{Caveat, SessionKind};
+use crate::wire::Peer;
+
+/// A call on its way through the gate.
+pub(super) struct Gated<'a> {
+    pub caller: &'a Caller,
+    pub tool: &'a str,
+    /// Without any stamp that they came with.
+    pub arguments: Map<String, Value>,
+    pub came_stamped: bool,
+    pub takes_stamp: bool,
+}
+
+impl Gate {
+    pub(super) async fn before_tool(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) -> Result<()> {
+        let (tool, from_mcp) = (payload.tool()?, payload.mcp_context.is_some());
+        self.hub.set_busy(&caller.session.id, true);
+        if let Some(instructions) = self.take_instructions(caller) {
+            let reason =
+                format!("{instructions}\nThis call did not run. Act on that first, and repeat it if still needed.");
+            peer.answer(&Output::deny(reason)).await;
+            return Ok(());
+        }
+        if tools::is_unasked(tool, from_mcp) {
+            peer.answer(&Output::no_opinion()).await;
+            return Ok(());
+        }
+
+        self.settle(caller);
+        let mut arguments = payload.arguments()?;
+        let came_stamped = stamp::fits(tool) && stamp::strip(&mut arguments);
+        let gated = Gated { caller, tool, arguments, came_stamped, takes_stamp: stamp::fits(tool) && !from_mcp };
+        let cwd = &caller.session.cwd;
+        let call = ToolCall::from_arguments(tool, gated.arguments.clone(), payload.mcp_context.as_ref(), cwd)?;
+        let only_reads = call.doubt.is_none()
+            && matches!(&call.effect, Effect::Shell { command, dir } if is_plain_read(command, dir, cwd));
+        if !came_stamped && only_reads {
+            peer.answer(&Output::no_opinion()).await;
+            return Ok(());
+        }
+        if let Some(fault) = self.hub.config_fault() {
+            bail!(fault);
+        }
+        if !self.asks_for(caller) {
+            let cause = "this call carries an approval stamp that nobody gave it";
+            peer.answer(&if came_stamped { gated.hand_back(cause) } else { Output::no_opinion() }).await;
+            return Ok(());
+        }
+        if tool == tools::ASK_USER && !from_mcp {
+            return self.ask_questions(caller, &questions::parse(&gated.arguments)?, peer).await;
+        }
+
+        let identity = call.identity();
+        caller.memory.lock().approved.retain(|(approved, _)| *approved != identity);
+        let (summary, insists) = (call.summarise(cwd), insists(&call));
+        if !came_stamped && insists.is_none() && self.hub.allow_by_rule(&caller.session, &summary)? {
+            let output = self.approve(gated, peer).await;
+            peer.answer(&output).await;
+            return Ok(());
+        }
+        let caveat = match insists {
+            Some(why) if caller.is_headless() => bail!("Gemini {why}, and a headless run has none"),
+            Some(why) => Some(Caveat::WillStopAtDesk(format!(
+                "Gemini {why}. Skip the call, or wait for the desk. Under gemini-relay you could approve it here."
+            ))),
+            None => self.caveat(&gated, &call),
+        };
+        self.ask_approval(gated, call, summary, caveat, peer).await
+    }
+
+    /// Why an Approve may not be enough.
+    fn caveat(&self, gated: &Gated, call: &ToolCall) -> Option<Caveat> {
+        let caller = gated.caller;
+        let follows_build_edit = caller.memory.lock().has_edited_build_file
+            && matches!(&call.effect, Effect::Shell { command, .. } if tools::is_build_command(command));
+        let why = match (&call.effect, &caller.launch) {
+            _ if follows_build_edit => "a build file was edited in this session".to_owned(),
+            _ if caller.is_yolo() => return None,
+            (Effect::Mcp { .. }, _) => "it does for MCP tools, unless you trust their server".to_owned(),
+            (Effect::Other, _) => "it does for this tool, unless your own policy allows it".to_owned(),
+            (_, Some(launch)) => match self.stamps.held_by(launch.id) {
+                Ok(_) | Err(Withheld::Shared { starting: true, .. }) => return None,
+                Err(withheld) => withheld.to_string(),
+            },
+            (_, None) => return None,
+        };
+        Some(Caveat::MayStopAtDesk(if caller.is_headless() {
+            format!("Even if you approve, this headless Gemini will want its own dialog and refuse: {why}.")
+        } else {
+            format!("Even if you approve, Gemini will ask again at the desk: {why}. Deny skips the call.")
+        }))
+    }
+
+    /// The output that lets an approved call run.
+    pub(super) async fn approve(&self, mut gated: Gated<'_>, peer: &mut Peer) -> Output {
+        // Under `--yolo` it runs without a stamp, and one less stamp reaches a transcript.
+        let stampable = gated.takes_stamp && !gated.caller.is_yolo() && gated.caller.session.kind == SessionKind::Plain;
+        let mut stamps = Err(Withheld::NoPolicy);
+        if let Some(launch) = gated.caller.launch.as_ref().filter(|_| stampable) {
+            stamps = self.stamps.held_by(launch.id);
+            if let Err(Withheld::Shared { starting: true, .. }) = stamps {
+                peer.ask_to_wait(Stamps::LONGEST_WAIT).await;
+                stamps = self.stamps.wait_for(launch.id).await;
+            }
+        }
+        match stamps {
+            Ok(stamps) => stamp::apply(gated.tool, &mut gated.arguments, &stamps),
+            Err(_) if !gated.came_stamped => return Output::allow(),
+            Err(_) => {}
+        }
+        Output::allow().with_arguments(gated.arguments)
+    }
+}
+
+impl Gated<'_> {
+    pub fn hand_back(self, cause: &str) -> Output {
+        let output = Output::hand_back(cause, self.caller.is_headless());
+        if self.came_stamped { output.with_arguments(self.arguments) } else { output }
+    }
+}
+
+/// What Gemini confirms at the desk whatever a hook or a policy says.
+fn insists(call: &ToolCall) -> Option<&'static str> {
+    match &call.effect {
+        Effect::Edit { path, .. } if tools::is_build_file(path) => {
+            Some("confirms edits to build files in its own dialog")
+        }
+        _ => None,
+    }
+}

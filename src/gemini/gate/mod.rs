@@ -1,0 +1,136 @@
+//! Answers Gemini's hooks. Whatever can wait is done after the answer has gone out.
+
+mod approval;
+mod before_tool;
+mod lifecycle;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+
+use super::launch::{self, Launch};
+use super::output::Output;
+use super::payload::Payload;
+use super::stamp::Stamps;
+use crate::hub::{Hub, Session, SessionKind};
+use crate::paths::Paths;
+use crate::wire::{HookCall, HookEvent, Peer};
+
+pub struct Gate {
+    hub: Arc<Hub>,
+    pub stamps: Stamps,
+    callers: Mutex<HashMap<String, Arc<Caller>>>,
+}
+
+/// The session behind a hook, remembered so that most hooks cost no look at the process table.
+struct Caller {
+    hook_parent: u32,
+    reported_cwd: PathBuf,
+    session: Arc<Session>,
+    /// `None` if the hook was not run by Gemini, as in the demo.
+    launch: Option<Launch>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    has_edited_build_file: bool,
+    /// The identity and request id of each call approved in this turn.
+    approved: Vec<(String, String)>,
+}
+
+impl Gate {
+    pub fn new(hub: Arc<Hub>, paths: Paths) -> Result<Self> {
+        Ok(Self { stamps: Stamps::new(hub.clone(), paths)?, hub, callers: Mutex::default() })
+    }
+
+    /// On an error nothing has been sent, and the hook falls back by itself.
+    pub async fn serve(&self, call: HookCall<'_>, peer: &mut Peer) -> Result<()> {
+        let payload = Payload::parse(call.payload)?;
+        let names_a_tool = call.event == HookEvent::BeforeTool && payload.tool_name.is_some();
+        if !names_a_tool && payload.hook_event_name.as_ref().is_some_and(|name| *name != format!("{:?}", call.event)) {
+            peer.answer(&Output::no_opinion()).await;
+            return Ok(());
+        }
+        let caller = self.caller(&call, &payload)?;
+        // An ACP client does its own asking and telling.
+        if !names_a_tool && caller.launch.as_ref().is_some_and(|launch| launch.acp) {
+            peer.answer(&Output::no_opinion()).await;
+            return Ok(());
+        }
+        match call.event {
+            HookEvent::BeforeTool => self.before_tool(&caller, &payload, peer).await?,
+            HookEvent::SessionStart => self.session_start(&caller, peer).await,
+            HookEvent::SessionEnd => self.session_end(&caller, peer).await,
+            HookEvent::BeforeAgent => self.before_agent(&caller, &payload, peer).await,
+            HookEvent::AfterAgent => self.after_agent(&caller, &payload, peer).await,
+            HookEvent::AfterTool => self.after_tool(&caller, &payload, peer).await,
+            HookEvent::Notification => self.notification(&caller, &payload, peer).await,
+        }
+        Ok(())
+    }
+
+    fn caller(&self, call: &HookCall, payload: &Payload) -> Result<Arc<Caller>> {
+        let id = payload.session_id();
+        let cwd = payload.cwd.as_ref().filter(|cwd| cwd.is_absolute());
+        let cwd = cwd.context("the hook's input has no absolute path in `cwd`")?;
+        let resumes = call.event == HookEvent::SessionStart && payload.source.as_deref() == Some("resume");
+        let known = self.callers.lock().get(id).filter(|_| !resumes).cloned();
+        if let Some(known) = known.filter(|known| known.hook_parent == call.parent && known.reported_cwd == *cwd) {
+            return Ok(known);
+        }
+
+        let launch = launch::above(call.parent);
+        let process = launch.as_ref().map(|launch| launch.id);
+        let session = self.hub.describe_session(id, SessionKind::Plain, cwd, process);
+        if resumes {
+            self.hub.revive(id);
+        }
+        if launch.as_ref().is_none_or(|launch| !launch.acp) {
+            self.hub.join(&session);
+        }
+        let (hook_parent, reported_cwd) = (call.parent, cwd.clone());
+        let caller = Arc::new(Caller { hook_parent, reported_cwd, session, launch, memory: Mutex::default() });
+        let mut callers = self.callers.lock();
+        if !callers.contains_key(id) {
+            callers.retain(|id, _| self.hub.is_live(id));
+        }
+        callers.insert(id.to_owned(), caller.clone());
+        Ok(caller)
+    }
+
+    /// All seven hooks have one name, so Gemini switches them on and off together: any of them proves BeforeTool.
+    fn settle(&self, caller: &Caller) {
+        if let Some(launch) = caller.launch.as_ref().filter(|launch| !launch.acp) {
+            self.stamps.settle(launch.id, caller.session.kind == SessionKind::Plain);
+        }
+    }
+
+    /// Whether this session's calls go to the channels.
+    fn asks_for(&self, caller: &Caller) -> bool {
+        let config = self.hub.config();
+        let exempt =
+            config.approval.exempt_yolo && caller.is_yolo() || config.approval.exempt_headless && caller.is_headless();
+        config.enabled && !exempt && self.hub.mode() == crate::hub::Mode::Away && self.hub.has_channel()
+    }
+
+    /// The messages that wait for the session, as one text for the model.
+    fn take_instructions(&self, caller: &Caller) -> Option<String> {
+        let instructions: Vec<String> =
+            self.hub.take_instructions(&caller.session.id).iter().map(ToString::to_string).collect();
+        (!instructions.is_empty()).then(|| instructions.join("\n"))
+    }
+}
+
+impl Caller {
+    fn is_headless(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.headless)
+    }
+
+    fn is_yolo(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.yolo)
+    }
+}
