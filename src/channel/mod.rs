@@ -1,0 +1,50 @@
+//! The ways to reach a person. Each channel turns the hub's events into its own wire format, and answers back.
+
+pub mod local;
+pub mod telegram;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::config::{self, Config};
+use crate::hub::{Events, Link};
+
+/// A channel that the config asks for. When its settings change, it is stopped and started anew.
+#[derive(Clone, PartialEq)]
+pub enum Channel {
+    Telegram(config::Telegram),
+}
+
+/// What channels share with the rest of the daemon, beside the hub.
+#[derive(Default)]
+pub struct Shared {
+    pub pairing: telegram::Pairing,
+}
+
+impl Channel {
+    pub fn configured(config: &Config) -> Vec<Self> {
+        let channels = [config.telegram.clone().map(Self::Telegram)];
+        channels.into_iter().flatten().filter(|_| config.enabled).collect()
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Telegram(_) => "Telegram",
+        }
+    }
+
+    /// Whether anybody may decide there.
+    pub fn takes_cards(&self) -> bool {
+        match self {
+            Self::Telegram(settings) => !settings.allowed_user_ids.is_empty(),
+        }
+    }
+
+    /// Runs until the events end, then sends what it still holds. An error is a failure to start.
+    pub async fn run(self, link: Link, events: &mut Events, shared: Arc<Shared>) -> Result<()> {
+        match self {
+            Self::Telegram(settings) => telegram::run(settings, link, events, shared).await,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Reads one update, and says who it is from. Each is decoded alone, so that an unknown kind spoils no other.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::hub::Person;
+
+pub enum Update {
+    Message(Incoming),
+    Tap(Tap),
+}
+
+pub struct Incoming {
+    pub chat: i64,
+    pub user: i64,
+    pub person: Person,
+    /// Whether a person wrote to the bot in their own private chat with it.
+    pub is_private: bool,
+    /// Forwarded, or made by another bot: not the sender's own words.
+    pub is_second_hand: bool,
+    /// Seconds since 1970.
+    pub date: i64,
+    pub text: Option<String>,
+    pub replies_to: Option<i64>,
+}
+
+#[derive(Clone)]
+pub struct Tap {
+    pub query: String,
+    pub user: i64,
+    pub person: Person,
+    /// 0, which is nobody's, if the message is not known.
+    pub chat: i64,
+    pub message: i64,
+    pub data: String,
+}
+
+#[derive(Deserialize)]
+struct User {
+    id: i64,
+    #[serde(default)]
+    is_bot: bool,
+    #[serde(default)]
+    first_name: String,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    from: User,
+    chat: Chat,
+    date: i64,
+    text: Option<String>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct Chat {
+    id: i64,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct CallbackQuery {
+    id: String,
+    from: User,
+    #[serde(default)]
+    message: Value,
+    #[serde(default)]
+    data: String,
+}
+
+impl User {
+    /// Anyone can take any name, so the id goes with it.
+    fn person(&self) -> Person {
+        Person::new(&format!("{} ({})", crate::text::preview(&self.first_name, 32), self.id), "on Telegram")
+    }
+}
+
+impl Update {
+    pub fn parse(update: &Value) -> Option<Self> {
+        if let Ok(CallbackQuery { id, from, message, data }) = CallbackQuery::deserialize(&update["callback_query"]) {
+            let is_ours = !from.is_bot && message.get("business_connection_id").is_none();
+            let chat = message["chat"]["id"].as_i64().filter(|_| is_ours).unwrap_or(0);
+            let message = message["message_id"].as_i64().unwrap_or(0);
+            return Some(Self::Tap(Tap { query: id, user: from.id, person: from.person(), chat, message, data }));
+        }
+        let Message { from, chat, date, text, rest } = Message::deserialize(&update["message"]).ok()?;
+        let has = |keys: &[&str]| keys.iter().any(|key| rest.get(*key).is_some_and(|value| !value.is_null()));
+        // These can share a chat id with an unrelated chat, so not even a refusal goes back.
+        if from.is_bot || has(&["sender_chat", "business_connection_id", "guest_query_id"]) {
+            return None;
+        }
+        Some(Self::Message(Incoming {
+            chat: chat.id,
+            user: from.id,
+            person: from.person(),
+            is_private: chat.kind == "private" && chat.id == from.id,
+            is_second_hand: has(&["forward_origin", "via_bot"]),
+            date,
+            text,
+            replies_to: rest.get("reply_to_message").and_then(|message| message["message_id"].as_i64()),
+        }))
+    }
+}
