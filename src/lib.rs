@@ -1,5 +1,31 @@
 //! Gemini Shadow keeps Gemini CLI working while its user is away from the desk.
+//!
+//! The library exists for this package's executables and promises no stable interface.
+//! `docs/architecture.md` is the map.
 
+pub mod channel;
+pub mod cli;
+pub mod config;
+pub mod console;
+pub mod daemon;
+pub mod feed;
+pub mod files;
 pub mod gemini;
+pub mod hook;
+pub mod http;
+pub mod hub;
+pub mod paths;
+pub mod platform;
 pub mod policy;
+pub mod random;
+pub mod setup;
+pub mod store;
 pub mod text;
+pub mod wire;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -3,4 +3,5 @@
 
 pub mod support;
 
+mod plain;
 mod rig;

@@ -1,0 +1,198 @@
+//! The resident daemon: one for each home, started by the first client that needs it.
+
+mod channels;
+mod commands;
+mod server;
+mod settings;
+
+use std::fs::{File, TryLockError};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::task::TaskTracker;
+
+pub use commands::Checked;
+
+use crate::channel::Shared;
+use crate::config::{Config, Install, Variables};
+use crate::feed;
+use crate::gemini::gate::Gate;
+use crate::hub::{Hub, Ruling};
+use crate::paths::Paths;
+use crate::platform::{self, Listener};
+use crate::store::Store;
+use crate::text::{self, Block};
+use crate::wire::{self, Body, client};
+
+/// How long a stopping daemon gives its clients, and then its channels, to finish.
+const GRACE: Duration = Duration::from_secs(2);
+const LOCK_PATIENCE: Duration = Duration::from_secs(7);
+const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
+
+struct Daemon {
+    paths: Paths,
+    in_background: bool,
+    hub: Arc<Hub>,
+    gate: Gate,
+    shared: Arc<Shared>,
+    settings: Mutex<settings::Source>,
+    channels: Mutex<channels::Running>,
+    ending: watch::Sender<Option<Ending>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    /// Waiting requests go back to the desk.
+    Stop,
+    /// Clients send their requests again, to the next daemon.
+    MakeWay,
+}
+
+/// A daemon in the background takes nothing from its environment, which a hook's repository may have filled.
+pub fn run(paths: Paths, in_background: bool) -> Result<()> {
+    let variables = if in_background { Variables::default() } else { Variables::of_this_process() };
+    if !in_background {
+        ensure!(
+            !crate::gemini::launch::descends_from_gemini(std::process::id()),
+            "a command that Gemini runs may not start the daemon; use a terminal of your own"
+        );
+        Config::load(&paths.config(), &variables)?;
+    }
+    let Some(_lock) = take_lock(&paths, in_background)? else { return Ok(()) };
+    feed::start(paths.log(), !in_background, Config::default().feed);
+    std::panic::set_hook(Box::new(|panic| feed::error("panic", panic).emit()));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(serve(paths, variables, in_background));
+    runtime.shutdown_background();
+    result.inspect_err(|error| feed::error("daemon_failed", error).emit())
+}
+
+/// `None` if a daemon already serves this home, and this one was only started in case.
+fn take_lock(paths: &Paths, in_background: bool) -> Result<Option<File>> {
+    let path = paths.runtime().join("daemon.lock");
+    let open = || {
+        platform::create_private_folder(&paths.runtime())?;
+        platform::make_private(&paths.runtime())?;
+        platform::open_private(&path)
+    };
+    let lock = open().with_context(|| format!("cannot open {}", path.display()))?;
+    let began = Instant::now();
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(Some(lock)),
+            Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the daemon's file"),
+            Err(TryLockError::WouldBlock) if !in_background => {
+                client::ask_if_running::<()>(paths, &Body::Command(wire::Command::HandOver))?;
+            }
+            Err(TryLockError::WouldBlock) if platform::connect(&paths.socket()).is_ok() => return Ok(None),
+            Err(TryLockError::WouldBlock) => {}
+        }
+        ensure!(began.elapsed() < LOCK_PATIENCE, "another daemon holds {} and does not answer", path.display());
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Result<()> {
+    let termination = platform::termination()?;
+    let daemon = Daemon::start(paths, variables, in_background)?;
+    let socket = daemon.paths.socket();
+    let mut listener = Listener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+    if in_background {
+        platform::report_ready()?;
+    }
+    feed::info("daemon_start").with("version", env!("CARGO_PKG_VERSION")).with("pid", std::process::id()).emit();
+    tokio::spawn(daemon.clone().watch_files());
+    tokio::spawn(daemon.clone().tidy());
+
+    let clients = TaskTracker::new();
+    // A task of its own, which wakes more cheaply than this one.
+    let accepting = tokio::spawn({
+        let (daemon, clients) = (daemon.clone(), clients.clone());
+        async move {
+            loop {
+                match listener.accept().await {
+                    Ok(stream) => _ = clients.spawn(daemon.clone().serve_client(stream)),
+                    Err(error) => {
+                        feed::error("accept_failed", error).emit();
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
+                }
+            }
+        }
+    });
+    let ending = tokio::select! {
+        () = termination => Ending::Stop,
+        ending = daemon.ended() => ending,
+    };
+    daemon.end(ending);
+    let _ = std::fs::remove_file(&socket);
+    accepting.abort();
+    if ending == Ending::Stop {
+        daemon.hub.release(&Ruling::Unreachable("the daemon was stopped".into()).into(), |_| true);
+    }
+    clients.close();
+    let _ = tokio::time::timeout(GRACE, clients.wait()).await;
+    let channels = daemon.channels.lock().stop_all();
+    channels.await;
+    feed::info("daemon_stop").emit();
+    Ok(())
+}
+
+impl Daemon {
+    fn start(paths: Paths, variables: Variables, in_background: bool) -> Result<Arc<Self>> {
+        let install = Install::load(&paths)?;
+        let (store, damaged) = Store::open(&install.store())?;
+        let own = vec![
+            paths.config(),
+            paths.log(),
+            paths.runtime(),
+            paths.extension(),
+            paths.stamp_policy(),
+            install.state_dir,
+        ];
+        let hub = Hub::new(store, paths.home().to_owned(), own)?;
+        let daemon = Arc::new(Self {
+            gate: Gate::new(hub.clone(), paths.clone())?,
+            settings: Mutex::new(settings::Source::new(variables)),
+            channels: Mutex::default(),
+            shared: Arc::default(),
+            ending: watch::Sender::new(None),
+            paths,
+            in_background,
+            hub,
+        });
+        daemon.refresh_settings();
+        daemon.hub.await_end_of_stay();
+        if let Some(aside) = damaged {
+            feed::error("store_damaged", "a new store was begun").with("kept", aside.to_string_lossy()).emit();
+            let kept = Block::Field { label: "Kept as".into(), value: text::visible_line(&aside.to_string_lossy()) };
+            daemon.hub.announce("⚠ the store was damaged, so a new one was begun, with no rules", vec![kept]);
+        }
+        Ok(daemon)
+    }
+
+    /// The first ending stands.
+    fn end(&self, ending: Ending) {
+        self.ending.send_modify(|present| _ = present.get_or_insert(ending));
+    }
+
+    async fn ended(&self) -> Ending {
+        let mut ending = self.ending.subscribe();
+        ending.wait_for(Option::is_some).await.ok().and_then(|ending| *ending).unwrap_or(Ending::Stop)
+    }
+
+    async fn tidy(self: Arc<Self>) {
+        loop {
+            self.hub.sessions();
+            // The defaults that stand in for a broken config may keep less than the user wants.
+            if self.hub.config_fault().is_none() {
+                let config = self.hub.config();
+                feed::or_report("store_error", self.hub.store.prune(config.history_days, config.audit_days));
+            }
+            tokio::time::sleep(PRUNE_EVERY).await;
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Gemini CLI itself, and its settings.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::Report;
+use crate::config::{self, Install};
+use crate::files;
+use crate::gemini::stamp;
+use crate::paths::Paths;
+
+/// The oldest Gemini CLI that the test suite has run against.
+const OLDEST_VERSION: [u32; 2] = [0, 72];
+const UPGRADE: &str = "run `npm install -g @google/gemini-cli`";
+
+pub(super) fn check(report: &mut Report, paths: &Paths) -> Result<()> {
+    report.check("Gemini CLI", check_version(paths))?;
+    let project = std::env::current_dir().ok().map(|dir| dir.join(".gemini")).filter(|dir| *dir != paths.gemini());
+    for file in std::iter::once(paths.gemini()).chain(project).map(|dir| dir.join("settings.json")) {
+        if file.exists() {
+            let result = check_settings(&file).with_context(|| file.display().to_string());
+            report.check("Gemini's settings", result.map(|()| format!("{} is fine", file.display())))?;
+        }
+    }
+    for result in [check_environment(paths), check_enabled(paths)] {
+        if let Err(fault) = result {
+            report.check("Gemini's settings", Err(fault))?;
+        }
+    }
+    report.check("Gemini's policies", check_policies(paths))
+}
+
+fn check_version(paths: &Paths) -> Result<String> {
+    let recorded = Install::load(paths)?.gemini.filter(|gemini| gemini.exists());
+    let gemini =
+        which::which("gemini").ok().or(recorded).with_context(|| format!("it is not on your PATH; {UPGRADE}"))?;
+    let output = Command::new(&gemini).arg("--version").stdin(Stdio::null()).output();
+    let output = output.with_context(|| format!("cannot run {}; {UPGRADE}", gemini.display()))?;
+    let version = String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default().trim().to_owned();
+    let numbers: Vec<u32> = version.split('.').take(2).map_while(|part| part.parse().ok()).collect();
+    ensure!(numbers.len() == 2, "{} gives no version; check that Node.js works, or {UPGRADE}", gemini.display());
+    let [major, minor] = OLDEST_VERSION;
+    ensure!(numbers[..] >= OLDEST_VERSION[..], "version {version} is too old, as {major}.{minor} is needed; {UPGRADE}");
+    Ok(format!("version {version}"))
+}
+
+fn read_json(file: &Path) -> Result<Value> {
+    config::parse_object(&files::read_text(file)?.unwrap_or_default())
+}
+
+fn check_settings(file: &Path) -> Result<()> {
+    let settings = read_json(file)?;
+    let lists = |pointer: &str, wanted: &dyn Fn(&str) -> bool| {
+        settings.pointer(pointer).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).any(wanted)
+    };
+    let is_ours = |name: &str| name.contains("gemini-shadow");
+    let hooks = settings["hooks"].to_string();
+    let sandbox = &settings["tools"]["sandbox"];
+    let faults = [
+        (settings["hooksConfig"]["enabled"] == false, "hooks are disabled; remove `hooksConfig.enabled`"),
+        (
+            lists("/hooksConfig/disabled", &is_ours),
+            "our hooks are disabled; run `/hooks enable gemini-shadow` in Gemini",
+        ),
+        (lists("/extensions/disabled", &is_ours), "the extension is disabled; remove it from `extensions.disabled`"),
+        (
+            hooks.contains("scuttlebot-") || hooks.contains("scripts/hooks/") && hooks.contains("shadow"),
+            "an old hook set is still installed; run `gemini-shadow migrate`",
+        ),
+        (
+            lists("/tools/allowed", &|tool| tool == "*" || stamp::fits(tool)),
+            "`tools.allowed` is a blanket allow, which runs calls unasked when our side is off; remove the entry",
+        ),
+        (
+            settings["policyPaths"].as_array().is_some_and(|paths| !paths.is_empty())
+                && !lists("/policyPaths", &|path| path.trim_end_matches('/').ends_with(".gemini/policies")),
+            "`policyPaths` hides the stamp policy; add \"~/.gemini/policies\" to it",
+        ),
+        (
+            *sandbox == true || sandbox.is_string() || sandbox["enabled"] == true,
+            "`tools.sandbox` runs hooks where the daemon's socket is hidden; turn the sandbox off",
+        ),
+    ];
+    let faults: Vec<&str> = faults.iter().filter(|(found, _)| *found).map(|(_, fault)| *fault).collect();
+    ensure!(faults.is_empty(), faults.join("; "));
+    Ok(())
+}
+
+fn check_environment(paths: &Paths) -> Result<()> {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    if variable("GEMINI_SANDBOX").is_some_and(|sandbox| !["0", "false"].contains(&sandbox.to_lowercase().as_str())) {
+        bail!("GEMINI_SANDBOX runs hooks in a sandbox that hides the daemon's socket; unset it");
+    }
+    if variable("GEMINI_CLI_HOME").is_some_and(|home| Path::new(&home) != paths.home()) {
+        bail!("GEMINI_CLI_HOME makes Gemini look for extensions outside your home folder; unset it");
+    }
+    Ok(())
+}
+
+/// Gemini keeps, for each extension, folder patterns of which the last match counts; `!` disables.
+fn check_enabled(paths: &Paths) -> Result<()> {
+    let file = paths.gemini().join("extensions").join("extension-enablement.json");
+    let enablement = read_json(&file).with_context(|| file.display().to_string())?;
+    let patterns = enablement["gemini-shadow"]["overrides"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let here = std::env::current_dir().unwrap_or_else(|_| paths.home().to_owned());
+    let covers = |pattern: &&str| {
+        let folder = pattern.trim_start_matches('!');
+        folder.strip_suffix('*').map_or(here == Path::new(folder), |parent| here.starts_with(parent))
+    };
+    if patterns.into_iter().rfind(covers).is_some_and(|pattern| pattern.starts_with('!')) {
+        bail!("the extension is disabled here; run `gemini extensions enable gemini-shadow`");
+    }
+    Ok(())
+}
+
+fn check_policies(paths: &Paths) -> Result<String> {
+    let files = paths.gemini().join("policies").read_dir().into_iter().flatten().flatten().map(|file| file.path());
+    let is_policy =
+        |file: &PathBuf| file.extension().is_some_and(|ending| ending == "toml") && *file != paths.stamp_policy();
+    for file in files.filter(is_policy) {
+        let policy: Value = toml::from_str(&files::read_text(&file)?.unwrap_or_default())
+            .map_err(|error| anyhow::anyhow!("{} is not valid TOML ({}); fix it", file.display(), error.message()))?;
+        if policy["rule"].as_array().into_iter().flatten().any(is_blanket_allow) {
+            bail!(
+                "{} has a blanket allow rule, which runs calls unasked when our side is off; remove it",
+                file.display()
+            );
+        }
+    }
+    Ok("no blanket allow".into())
+}
+
+fn is_blanket_allow(rule: &Value) -> bool {
+    let tools = rule["toolName"].as_array().map_or(std::slice::from_ref(&rule["toolName"]), Vec::as_slice);
+    let narrows = |key: &&str| !rule[*key].is_null() && rule[*key] != ".*";
+    rule["decision"] == "allow"
+        && !["argsPattern", "commandPrefix", "commandRegex", "mcpName"].iter().any(narrows)
+        && tools.iter().any(|tool| tool.as_str().is_none_or(|tool| tool == "*" || stamp::fits(tool)))
+}

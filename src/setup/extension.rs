@@ -1,0 +1,43 @@
+//! The Gemini extension. Its files are built into the executable, so that no checkout is needed.
+
+use anyhow::{Result, ensure};
+
+use super::plan::Plan;
+use crate::paths::{self, Paths};
+
+macro_rules! plugin_files {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../plugin/", $name)))),*] };
+}
+
+const FILES: [(&str, &str); 6] = plugin_files![
+    "gemini-extension.json",
+    "hooks/hooks.json",
+    "commands/shadow/status.toml",
+    "commands/shadow/rules.toml",
+    "commands/shadow/desk.toml",
+    "commands/shadow/away.toml"
+];
+
+const EXECUTABLES: [&str; 8] = [
+    "gemini-shadow",
+    "gemini-shadow-session-start",
+    "gemini-shadow-session-end",
+    "gemini-shadow-before-agent",
+    "gemini-shadow-after-agent",
+    "gemini-shadow-before-tool",
+    "gemini-shadow-after-tool",
+    "gemini-shadow-notification",
+];
+
+/// The executables are linked, so that an upgrade takes effect at the next hook.
+pub fn install(plan: &mut Plan, paths: &Paths) -> Result<()> {
+    for (name, contents) in FILES {
+        plan.write(paths.extension().join(name), contents);
+    }
+    for name in EXECUTABLES {
+        let executable = paths::executable(name)?;
+        ensure!(executable.is_file(), "{} is missing; install all the executables side by side", executable.display());
+        plan.link(paths.extension().join("bin").join(executable.file_name().unwrap_or_default()), executable);
+    }
+    Ok(())
+}

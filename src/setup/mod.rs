@@ -1,0 +1,81 @@
+//! Installing, pairing, checking and uninstalling.
+
+mod doctor;
+mod extension;
+mod pairing;
+mod plan;
+
+use anyhow::{Result, bail};
+
+pub use doctor::doctor;
+pub use pairing::pair;
+
+use self::plan::Plan;
+use crate::config::{Config, Install, Variables};
+use crate::console::{confirm, say};
+use crate::gemini::stamp::policy_file;
+use crate::paths::Paths;
+use crate::wire::client;
+use crate::{files, platform};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Ask nothing, and keep the present config
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+pub fn install(paths: &Paths, options: &Options) -> Result<()> {
+    let install = Install::detect(paths)?;
+    let mut plan = Plan::default();
+    extension::install(&mut plan, paths)?;
+    if policy_file::read(&paths.stamp_policy()).ok().flatten().is_none() {
+        plan.write(paths.stamp_policy(), policy_file::fresh());
+    }
+    if !paths.config().exists() {
+        plan.write(paths.config(), "{\n  \"enabled\": true\n}\n");
+    }
+    if plan.is_empty() {
+        say("The extension and the stamp policy are up to date.")?;
+    } else if !plan.carry_out(paths, options.yes)? {
+        bail!("nothing was installed; `gemini-shadow setup --yes` installs without asking");
+    }
+    files::write_private(&Install::file(paths), &serde_json::to_vec_pretty(&install)?)?;
+    platform::make_private(&paths.config())?;
+    if install.gemini.is_none() {
+        say(
+            "Gemini CLI is not on your PATH. Install it with `npm install -g @google/gemini-cli`, and run setup again.",
+        )?;
+    }
+
+    let config = Config::load(&paths.config(), &Variables::default())?;
+    let is_paired = config.telegram.as_ref().is_some_and(|telegram| !telegram.allowed_user_ids.is_empty());
+    if !is_paired && !options.yes && confirm("\nPair a phone through Telegram now?", true)? {
+        pair(paths)?;
+    } else if !is_paired {
+        say(
+            "No phone is paired with Telegram. `gemini-shadow pair` does that, and `gemini-shadow watch` needs no account.",
+        )?;
+    }
+    say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")
+}
+
+pub fn uninstall(paths: &Paths, yes: bool) -> Result<()> {
+    let mut plan = Plan::default();
+    // The policy first: if anything fails after it, nothing is left that allows anything.
+    plan.remove(paths.stamp_policy());
+    plan.remove(paths.extension());
+    if plan.is_empty() {
+        say("Gemini has nothing of ours installed.")?;
+    } else if !plan.carry_out(paths, yes)? {
+        bail!("nothing was removed; `gemini-shadow uninstall --yes` removes without asking");
+    }
+    // Only if they are empty.
+    for folder in [paths.stamp_policy(), paths.extension()].iter().filter_map(|path| path.parent()) {
+        let _ = std::fs::remove_dir(folder);
+    }
+    client::stop(paths)?;
+    say("Uninstalled. Restart any Gemini that is still running. These stay, for you to delete:")?;
+    let kept = [paths.config(), Install::load(paths)?.state_dir, paths.runtime(), paths.log()];
+    kept.iter().filter(|path| path.exists()).try_for_each(|path| say(format!("  {}", path.display())))
+}
