@@ -39,6 +39,8 @@ enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Carry over the settings and hooks of the programs that this one replaces
+    Migrate(setup::migrate::Options),
     /// Check each link from Gemini to the phone, and name the fix for any fault
     Doctor,
     /// Show the daemon, its channels and the sessions
@@ -135,6 +137,7 @@ fn run(command: Command, paths: Paths) -> Result<ExitCode> {
         Command::Setup(options) => setup::install(&paths, &options)?,
         Command::Pair => setup::pair(&paths)?,
         Command::Uninstall { yes } => setup::uninstall(&paths, yes)?,
+        Command::Migrate(options) => return setup::migrate::run(&paths, &options),
         Command::Doctor => return setup::doctor(&paths),
         Command::Status { json } => report::status(&paths, json)?,
         Command::Demo => demo::run(&paths)?,

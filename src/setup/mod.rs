@@ -2,6 +2,7 @@
 
 mod doctor;
 mod extension;
+pub mod migrate;
 mod pairing;
 mod plan;
 
@@ -28,10 +29,7 @@ pub struct Options {
 pub fn install(paths: &Paths, options: &Options) -> Result<()> {
     let install = Install::detect(paths)?;
     let mut plan = Plan::default();
-    extension::install(&mut plan, paths)?;
-    if policy_file::read(&paths.stamp_policy()).ok().flatten().is_none() {
-        plan.write(paths.stamp_policy(), policy_file::fresh());
-    }
+    plan_hooks(&mut plan, paths)?;
     if !paths.config().exists() {
         plan.write(paths.config(), "{\n  \"enabled\": true\n}\n");
     }
@@ -48,6 +46,7 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
         )?;
     }
 
+    migrate::offer(paths, options.yes)?;
     let config = Config::load(&paths.config(), &Variables::default())?;
     let is_paired = config.telegram.as_ref().is_some_and(|telegram| !telegram.allowed_user_ids.is_empty());
     if !is_paired && !options.yes && confirm("\nPair a phone through Telegram now?", true)? {
@@ -58,6 +57,14 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
         )?;
     }
     say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")
+}
+
+fn plan_hooks(plan: &mut Plan, paths: &Paths) -> Result<()> {
+    extension::install(plan, paths)?;
+    if policy_file::read(&paths.stamp_policy()).ok().flatten().is_none() {
+        plan.write(paths.stamp_policy(), policy_file::fresh());
+    }
+    Ok(())
 }
 
 pub fn uninstall(paths: &Paths, yes: bool) -> Result<()> {
