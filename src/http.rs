@@ -8,9 +8,13 @@ use crate::config::Secret;
 use crate::text;
 
 /// ring lacks post-quantum key exchange, but builds with a plain C compiler on every target.
-pub fn install_tls_provider() {
+pub fn tls_provider() -> rustls::crypto::CryptoProvider {
     #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    rustls::crypto::ring::default_provider()
+}
+
+pub fn install_tls_provider() {
+    let _ = tls_provider().install_default();
 }
 
 /// Reads the system's certificates, which takes a while: a daemon calls this off its own thread.

@@ -14,6 +14,7 @@ pub mod gemini;
 pub mod hook;
 pub mod http;
 pub mod hub;
+pub mod irc;
 pub mod paths;
 pub mod platform;
 pub mod policy;

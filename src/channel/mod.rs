@@ -1,5 +1,6 @@
 //! The ways to reach a person. Each channel turns the hub's events into its own wire format, and answers back.
 
+pub mod irc;
 pub mod local;
 pub mod telegram;
 
@@ -14,6 +15,7 @@ use crate::hub::{Events, Link};
 #[derive(Clone, PartialEq)]
 pub enum Channel {
     Telegram(config::Telegram),
+    Irc(config::Irc),
 }
 
 /// What channels share with the rest of the daemon, beside the hub.
@@ -24,13 +26,14 @@ pub struct Shared {
 
 impl Channel {
     pub fn configured(config: &Config) -> Vec<Self> {
-        let channels = [config.telegram.clone().map(Self::Telegram)];
+        let channels = [config.telegram.clone().map(Self::Telegram), config.irc.clone().map(Self::Irc)];
         channels.into_iter().flatten().filter(|_| config.enabled).collect()
     }
 
     pub fn name(&self) -> &'static str {
         match self {
             Self::Telegram(_) => "Telegram",
+            Self::Irc(_) => "IRC",
         }
     }
 
@@ -38,6 +41,7 @@ impl Channel {
     pub fn takes_cards(&self) -> bool {
         match self {
             Self::Telegram(settings) => !settings.allowed_user_ids.is_empty(),
+            Self::Irc(settings) => !settings.operators.is_empty(),
         }
     }
 
@@ -45,6 +49,7 @@ impl Channel {
     pub async fn run(self, link: Link, events: &mut Events, shared: Arc<Shared>) -> Result<()> {
         match self {
             Self::Telegram(settings) => telegram::run(settings, link, events, shared).await,
+            Self::Irc(settings) => irc::run(settings, link, events).await,
         }
     }
 }

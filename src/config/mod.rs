@@ -2,6 +2,7 @@
 
 mod edit;
 mod install;
+mod irc;
 mod reader;
 mod telegram;
 
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 
 pub use edit::set;
 pub use install::Install;
+pub use irc::Irc;
 pub use reader::{Reader, Secret, Setting, Variables, parse_object};
 pub use telegram::Telegram;
 
@@ -25,6 +27,7 @@ pub struct Config {
     pub enabled: bool,
     pub approval: Approval,
     pub telegram: Option<Telegram>,
+    pub irc: Option<Irc>,
     pub feed: feed::Settings,
     pub history_days: u32,
     pub audit_days: u32,
@@ -56,6 +59,7 @@ impl Config {
                 exempt_headless: reader.key("approval.exemptHeadless")?.flag()?.unwrap_or(false),
             },
             telegram: Telegram::read(&reader)?,
+            irc: Irc::read(&reader)?,
             feed: read_feed(&reader)?,
             history_days: reader.key("historyDays")?.number(0..=3650)?.unwrap_or(7),
             audit_days: reader.key("auditDays")?.number(1..=3650)?.unwrap_or(90),
@@ -71,6 +75,7 @@ impl Config {
         note(self.approval.exempt_yolo, "--yolo runs are not gated");
         note(self.approval.exempt_headless, "headless runs are not gated");
         lines.extend(self.telegram.iter().flat_map(Telegram::authority));
+        lines.extend(self.irc.iter().flat_map(Irc::authority));
         lines
     }
 }

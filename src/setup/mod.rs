@@ -56,6 +56,9 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
             "No phone is paired with Telegram. `gemini-shadow pair` does that, and `gemini-shadow watch` needs no account.",
         )?;
     }
+    if config.irc.as_ref().is_some_and(|irc| irc.operators.is_empty()) {
+        say(format!("Note: {}.", crate::config::Irc::NO_OPERATORS))?;
+    }
     say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")
 }
 

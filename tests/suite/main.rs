@@ -3,5 +3,6 @@
 
 pub mod support;
 
+mod irc;
 mod plain;
 mod rig;

@@ -5,6 +5,7 @@ pub mod gemini;
 pub mod home;
 pub mod hook;
 pub mod http;
+pub mod irc;
 pub mod model;
 pub mod process;
 pub mod telegram;

@@ -1,0 +1,223 @@
+//! The requests on show in a chat: posts them, posts them again after an outage, and takes their answers.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::time::Instant;
+
+use super::card;
+use crate::hub::commands::Reply;
+use crate::hub::{self, Answer, Card, Link, Person};
+use crate::irc::{Event, Lane, Outbox, wrap};
+use crate::text::{self, Block};
+
+const MAX_REPLY_LINES: usize = 60;
+
+pub struct Rules {
+    /// Where cards go.
+    pub channels: Vec<String>,
+    pub operators: Vec<String>,
+    pub max_card_lines: usize,
+    /// How long a request waits for the chat to come back.
+    pub patience: Duration,
+    /// What to report for as long as nothing else is wrong.
+    pub standing_fault: Option<String>,
+}
+
+pub struct Board {
+    pub nick: String,
+    link: Link,
+    outbox: Arc<Outbox>,
+    rules: Rules,
+    open: Vec<Open>,
+    joined: HashSet<String>,
+    /// What is wrong with a channel.
+    faults: HashMap<String, String>,
+    /// While no card can be posted: why, and until when requests wait all the same.
+    outage: Option<(String, Instant)>,
+}
+
+struct Open {
+    card: Arc<Card>,
+    fits: bool,
+    /// Whether its last line has gone out.
+    is_shown: bool,
+    is_given_up: bool,
+}
+
+impl Board {
+    pub fn new(link: Link, outbox: Arc<Outbox>, nick: String, rules: Rules) -> Self {
+        let outage =
+            Some(("no connection yet".to_owned(), Instant::now() + rules.patience.max(Duration::from_secs(30))));
+        Self { nick, link, outbox, rules, open: Vec::new(), joined: HashSet::new(), faults: HashMap::new(), outage }
+    }
+
+    /// Takes in what concerns cards.
+    pub fn follow_hub(&mut self, event: &hub::Event) {
+        match event {
+            hub::Event::Opened(card) => {
+                let fits = card::fits(card, self.rules.max_card_lines);
+                self.open.push(Open { card: card.clone(), fits, is_shown: false, is_given_up: false });
+                let text = card::render(card, &self.nick, fits);
+                self.joined.iter().for_each(|channel| self.outbox.show(&card.id, channel, &text));
+            }
+            hub::Event::Closed(card, outcome) => {
+                self.open.retain(|open| open.card.id != card.id);
+                self.outbox.withdraw(|line| line.tag.as_deref() == Some(&card.id));
+                self.tell(Lane::Replies, &format!("Request {}: {outcome}", card.id));
+            }
+            hub::Event::Stuck(id) => {
+                self.tell(Lane::Replies, &format!("Request {id}: approved, but Gemini asks again at the desk"));
+            }
+            _ => {}
+        }
+        self.link.report_queue(self.outbox.waiting());
+    }
+
+    /// Takes in what concerns the connection.
+    pub fn follow_chat(&mut self, event: &Event) {
+        match event {
+            Event::Named(nick) => return self.nick.clone_from(nick),
+            Event::Joined(channel) => {
+                self.faults.remove(channel);
+                if self.rules.channels.contains(channel) {
+                    self.joined.insert(channel.clone());
+                    self.outage = None;
+                    self.show_all(channel);
+                }
+            }
+            // An operator who returns after us has missed what we posted.
+            Event::Arrived { channel, account } => {
+                if self.joined.contains(channel) && crate::irc::names::is_listed(account, &self.rules.operators) {
+                    self.show_all(channel);
+                }
+            }
+            Event::Sent(id) => {
+                self.open.iter_mut().filter(|open| open.card.id == **id).for_each(|open| open.is_shown = true);
+                self.faults.retain(|channel, _| !self.joined.contains(channel));
+            }
+            Event::Muted { channel, cause } => {
+                self.faults.insert(channel.clone(), cause.clone());
+                if self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
+                    self.give_up(cause);
+                }
+            }
+            Event::Out { channel, cause, lasting } => self.lose(std::slice::from_ref(channel), cause, *lasting),
+            Event::Down { cause, lasting, .. } => self.lose(&self.rules.channels.clone(), cause, *lasting),
+            Event::Heard(_) | Event::Alive => {}
+        }
+        match self.faults.values().min().or(self.rules.standing_fault.as_ref()) {
+            Some(fault) => _ = self.link.report_fault(fault),
+            None => self.link.report_contact(),
+        }
+        self.link.report_queue(self.outbox.waiting());
+    }
+
+    fn lose(&mut self, channels: &[String], cause: &str, lasting: bool) {
+        for channel in channels {
+            self.joined.remove(channel);
+            self.faults.insert(channel.clone(), cause.to_owned());
+        }
+        // Half a card is of no use after the outage; it is posted anew.
+        self.outbox.withdraw(|line| line.tag.is_some() && channels.contains(&line.target));
+        if self.joined.is_empty() && self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
+            let until = self.outage.take().map_or(Instant::now() + self.rules.patience, |(_, until)| until);
+            self.outage = Some((cause.to_owned(), if lasting { Instant::now() } else { until }));
+        }
+    }
+
+    /// Gives the waiting requests up when an outage has lasted too long, and otherwise never ends. Safe to cancel.
+    pub async fn watch_outage(&mut self) {
+        let is_anyone_waiting = self.open.iter().any(|open| !open.is_given_up);
+        let Some((cause, until)) = self.outage.clone().filter(|_| is_anyone_waiting) else {
+            return std::future::pending().await;
+        };
+        tokio::time::sleep_until(until).await;
+        self.give_up(&cause);
+    }
+
+    fn give_up(&mut self, cause: &str) {
+        for open in &mut self.open {
+            open.is_given_up = true;
+            self.link.cannot_show(&open.card, cause);
+        }
+    }
+
+    /// Returns whether there was any card to show.
+    pub fn show_all(&self, target: &str) -> bool {
+        for open in &self.open {
+            self.outbox.show(&open.card.id, target, &card::render(&open.card, &self.nick, open.fits));
+        }
+        !self.open.is_empty()
+    }
+
+    /// Says it wherever cards go.
+    pub fn tell(&self, lane: Lane, text: &str) {
+        self.rules.channels.iter().for_each(|channel| self.outbox.say(lane, channel, text));
+    }
+
+    /// Whether `message` names a request that is on show here.
+    pub fn is_named_in(&self, message: &str) -> bool {
+        message.split_whitespace().nth(1).is_some_and(|id| self.find(id).is_some())
+    }
+
+    fn find(&self, id: &str) -> Option<&Open> {
+        self.open.iter().find(|open| open.card.id.eq_ignore_ascii_case(id))
+    }
+
+    /// Takes an operator's message if it is an answer, or an attempt at one, which must not reach a model instead.
+    pub fn take_answer(&self, message: &str, by: &Person, origin: &str) -> bool {
+        let words: Vec<String> = message.split_whitespace().take(3).map(str::to_ascii_lowercase).collect();
+        let has_verb =
+            words.first().is_some_and(|verb| ["approve", "always", "deny", "allow"].contains(&verb.as_str()));
+        let result = match card::parse_answer(message) {
+            Some((id, answer)) => self.answer(&id, answer, by),
+            None if has_verb && (words.len() == 1 || self.is_named_in(message)) => {
+                Err(anyhow::anyhow!("answer with just `approve ID`, `always ID` or `deny ID reason`"))
+            }
+            None => return false,
+        };
+        match result {
+            Err(error) => reply(&self.outbox, origin, &self.nick, Reply::refusal(&error)),
+            Ok(outcome) if !self.rules.channels.iter().any(|channel| channel == origin) => {
+                self.outbox.say(Lane::Replies, origin, &outcome.to_string());
+            }
+            Ok(_) => {}
+        }
+        true
+    }
+
+    fn answer(&self, id: &str, answer: Answer, by: &Person) -> Result<hub::Outcome> {
+        let hub = &self.link.hub;
+        let open = self.find(id).with_context(|| {
+            if hub.is_pending(id) { format!("request {id} was not asked here") } else { hub.why_closed(id).to_string() }
+        })?;
+        let is_reason = matches!(answer, Answer::Reply(_)) && open.card.question.is_none();
+        if !is_reason && !matches!(answer, Answer::Deny(_) | Answer::Desk) {
+            ensure!(open.fits, "request {id} is too long to show here, so it cannot be approved here");
+            ensure!(open.is_shown, "request {id} is still being posted; answer when you have seen all of it");
+        }
+        hub.answer(id, answer, by.clone())
+    }
+}
+
+/// Sends the reply to a command. Its buttons become commands to type.
+pub fn reply(outbox: &Outbox, target: &str, nick: &str, reply: Reply) {
+    let offers = reply.buttons.iter().map(|button| Block::Field {
+        label: button.label.clone(),
+        value: format!("{nick}: {}", text::redact_output(&button.command)),
+    });
+    let blocks: Vec<Block> = reply.blocks.into_iter().chain(offers).collect();
+    outbox.say(Lane::Replies, target, &bounded(blocks, MAX_REPLY_LINES));
+}
+
+/// Blocks on at most `most` lines. A model's words are quoted, so that they cannot pass for a card.
+pub fn bounded(blocks: Vec<Block>, most: usize) -> String {
+    let quote = |block| if let Block::Markdown(text) = block { Block::Quote(text) } else { block };
+    let text = text::plain(&blocks.into_iter().map(quote).collect::<Vec<_>>());
+    let mut lines = wrap::exactly(&text, wrap::NARROWEST);
+    lines.retain(|line| line.trim_end() != "│");
+    wrap::at_most(lines, most, "[truncated]")
+}

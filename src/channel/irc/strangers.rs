@@ -1,0 +1,27 @@
+//! Tells people who are not operators why nothing happened, seldom enough that it cannot flood a channel.
+
+use std::time::{Duration, Instant};
+
+use crate::feed;
+use crate::irc::{Heard, Lane, Outbox, names};
+
+const QUIET: Duration = Duration::from_secs(600);
+const MOST_IN_QUIET: usize = 10;
+
+#[derive(Default)]
+pub struct Strangers(Vec<(String, Instant)>);
+
+impl Strangers {
+    pub fn turn_away(&mut self, heard: &Heard, outbox: &Outbox, why: &str) {
+        self.0.retain(|(_, told)| told.elapsed() < QUIET);
+        if self.0.len() == MOST_IN_QUIET || self.0.iter().any(|(nick, _)| *nick == heard.nick) {
+            return;
+        }
+        self.0.push((heard.nick.clone(), Instant::now()));
+        feed::info("chat_refused").with("nick", &*heard.nick).with("why", why).emit();
+        // A bot might answer, and so might a person's own agent.
+        if !names::is_agent(&heard.nick) && !names::is_service(&heard.nick) {
+            outbox.say(Lane::Notices, heard.origin(), &format!("Ignored a message from {}: {why}.", heard.nick));
+        }
+    }
+}
