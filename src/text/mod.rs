@@ -16,13 +16,6 @@ pub use encoding::decode;
 pub use redact::{redact, redact_output, remember_secret};
 pub use visible::{preview, visible, visible_line, without_controls};
 
-/// Property tests that try the same cases on every run.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
-
 /// Strings made of up to `most` of the given fragments.
 #[cfg(test)]
 fn mixture(fragments: &'static [&'static str], most: usize) -> impl proptest::strategy::Strategy<Value = String> {

@@ -120,7 +120,7 @@ fn push_blank_lines(out: &mut String, blank: &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::{mixture, seeded};
+    use crate::text::mixture;
     use proptest::prelude::*;
 
     #[test]
@@ -179,7 +179,7 @@ mod tests {
         &["a", " ", "                     ", "\n", "\n\n\n", "\t", "\r", "⇥", "⏎", "⟩", "⟨U+000D⟩", "⟨4 blank lines⟩"];
 
     proptest! {
-        #![proptest_config(seeded())]
+        #![proptest_config(crate::seeded(256))]
         #[test]
         fn the_input_can_be_read_back(text in prop_oneof![mixture(PARTS, 40), any::<String>()]) {
             prop_assert_eq!(&restore(&visible(&text)), &text);

@@ -10,10 +10,10 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 use super::*;
+use crate::seeded;
 
 /// `home/proj` is a repository, and `home/proj-other` is not part of it.
 pub(crate) struct Scratch {
@@ -62,8 +62,4 @@ impl Scratch {
     fn prefixes(&self, prefixes: &[&str]) -> Vec<Grant> {
         prefixes.iter().map(|words| Grant::prefix(words, &self.project).unwrap()).collect()
     }
-}
-
-fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }

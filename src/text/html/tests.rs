@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::text::{mixture, seeded};
+use crate::text::mixture;
 
 /// Checks a piece against Telegram's rules, and that its two forms say the same.
 fn check(piece: &Piece, limit: usize) {
@@ -118,7 +118,7 @@ const PARTS: &[&str] = &[
 ];
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded(256))]
     #[test]
     fn pieces_are_valid_and_lose_nothing(texts in prop::array::uniform4(mixture(PARTS, 60)), limit in 2..200usize) {
         let [markdown, text, quote, value] = texts;

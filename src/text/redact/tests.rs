@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::text::{mixture, seeded};
+use crate::text::mixture;
 
 /// Built at run time, so that secret scanners find nothing in this file.
 fn token(prefix: &str) -> String {
@@ -137,7 +137,7 @@ const PARTS: &[&str] = &[
 ];
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded(256))]
     #[test]
     fn every_shell_metacharacter_survives(text in mixture(PARTS, 60)) {
         let syntax = |text: &str| text.replace(|c| !" \n\t\"'$`;|&<>()\\*?".contains(c), "");
