@@ -104,6 +104,14 @@ impl Hub {
         taken.unwrap_or_default()
     }
 
+    /// For messages that were taken for a hook which had gone.
+    pub fn put_back_instructions(&self, id: &str, instructions: Vec<Instruction>) {
+        self.with_live(id, |live| {
+            live.inbox.splice(..0, instructions);
+            feed::or_report("store_error", self.save(live));
+        });
+    }
+
     pub fn report_undelivered(&self, session: &Session, instructions: Vec<Instruction>) {
         if !instructions.is_empty() {
             let texts = instructions.iter().map(|lost| Block::Quote(text::redact_output(&lost.text).into_owned()));

@@ -27,10 +27,10 @@ impl Gate {
     pub(super) async fn before_tool(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) -> Result<()> {
         let (tool, from_mcp) = (payload.tool()?, payload.mcp_context.is_some());
         self.hub.set_busy(&caller.session.id, true);
-        if let Some(instructions) = self.take_instructions(caller) {
-            let reason =
-                format!("{instructions}\nThis call did not run. Act on that first, and repeat it if still needed.");
-            peer.answer(&Output::deny(reason)).await;
+        let instead = |text: String| {
+            Output::deny(text + "\nThis call did not run. Act on that first, and repeat it if still needed.")
+        };
+        if self.hand_over_instructions(caller, peer, instead).await.is_some() {
             return Ok(());
         }
         if tools::is_unasked(tool, from_mcp) {

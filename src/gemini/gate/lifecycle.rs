@@ -38,7 +38,9 @@ impl Gate {
             peer.answer(&Output::no_opinion()).await;
             return;
         };
-        peer.answer(&self.take_instructions(caller).map_or_else(Output::no_opinion, Output::add_to_prompt)).await;
+        if self.hand_over_instructions(caller, peer, Output::add_to_prompt).await.is_none() {
+            peer.answer(&Output::no_opinion()).await;
+        }
         // Esc at the desk does not end a waiting hook. The next prompt shows that its turn is over.
         let outcome = Ruling::Withdrawn("the turn was cancelled at the desk".into()).into();
         self.hub.release(&outcome, |card| card.session.id == caller.session.id);
@@ -47,8 +49,10 @@ impl Gate {
     }
 
     pub(super) async fn after_agent(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) {
-        let instructions = self.take_instructions(caller);
-        peer.answer(&instructions.clone().map_or_else(Output::no_opinion, Output::deny)).await;
+        let instructions = self.hand_over_instructions(caller, peer, Output::deny).await;
+        if instructions.is_none() {
+            peer.answer(&Output::no_opinion()).await;
+        }
         caller.memory.lock().approved.clear();
         self.hub.end_turn(&caller.session, payload.prompt_response.as_deref().unwrap_or_default());
         if let Some(instructions) = instructions {

@@ -117,11 +117,19 @@ impl Gate {
         config.enabled && !exempt && self.hub.mode() == crate::hub::Mode::Away && self.hub.has_channel()
     }
 
-    /// The messages that wait for the session, as one text for the model.
-    fn take_instructions(&self, caller: &Caller) -> Option<String> {
-        let instructions: Vec<String> =
-            self.hub.take_instructions(&caller.session.id).iter().map(ToString::to_string).collect();
-        (!instructions.is_empty()).then(|| instructions.join("\n"))
+    /// If messages wait for the session, answers the hook with them, as one text, and returns that text.
+    async fn hand_over_instructions(
+        &self,
+        caller: &Caller,
+        peer: &mut Peer,
+        carry: fn(String) -> Output,
+    ) -> Option<String> {
+        let instructions = Some(self.hub.take_instructions(&caller.session.id)).filter(|taken| !taken.is_empty())?;
+        let text = instructions.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
+        if !peer.answer(&carry(text.clone())).await {
+            self.hub.put_back_instructions(&caller.session.id, instructions);
+        }
+        Some(text)
     }
 }
 
