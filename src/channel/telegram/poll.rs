@@ -57,7 +57,9 @@ impl Bot {
                 Failure::RateLimited(wait) => tokio::time::sleep(wait).await,
                 _ => tokio::time::sleep(backoff).await,
             }
-            (backoff, seconds) = ((backoff * 2).min(LONGEST_BACKOFF), 0);
+            backoff = (backoff * 2).min(LONGEST_BACKOFF);
+            // A rival ends only a poll that waits, so one that returned at once would seem to show that it had gone.
+            seconds = if matches!(failure, Failure::SecondPoller) { POLL_SECONDS } else { 0 };
         }
     }
 
