@@ -81,6 +81,7 @@ struct Posted {
     request: String,
     chat: i64,
     message: i64,
+    /// Without the footer, which changes when the request ends.
     html: String,
     plain: String,
 }
@@ -117,12 +118,9 @@ impl Bot {
 
     async fn end_card(&self, posted: &Posted, ending: &[Block]) {
         if let Some(chat) = self.chats.get(&posted.chat)
-            && let Some(ending) = html::pieces(ending, PIECE_LIMIT - CARD_LIMIT - 2).first()
             && let Ok(turn) = chat.queue.turn(Lane::Answers).await
         {
-            let html = format!("{}\n\n{}", posted.html, ending.html);
-            let piece = Piece { html, plain: format!("{}\n\n{}", posted.plain, ending.plain) };
-            let _ = chat.edit(&turn, posted.message, &piece, &[]).await;
+            let _ = chat.edit(&turn, posted.message, &posted.ending_in(ending), &[]).await;
         }
         feed::or_report("store_error", self.link.hub.store.remove_note(&self.api.topic("card"), &posted.key()));
     }
@@ -131,6 +129,12 @@ impl Bot {
 impl Posted {
     fn key(&self) -> String {
         format!("{}:{}", self.chat, self.message)
+    }
+
+    fn ending_in(&self, footer: &[Block]) -> Piece {
+        let footer = html::pieces(footer, PIECE_LIMIT - CARD_LIMIT - 2);
+        let (html, plain) = footer.first().map_or(("", ""), |footer| (&footer.html, &footer.plain));
+        Piece { html: format!("{}\n\n{html}", self.html), plain: format!("{}\n\n{plain}", self.plain) }
     }
 }
 
@@ -201,19 +205,22 @@ impl Shown {
             }
         };
         let subject = Subject { session: Some(card.session.id.clone()), request: Some(card.id.clone()) };
-        let message = self.chat.post(&turn, &piece, &self.keyboard(), false, &subject).await?;
-        let posted =
-            Posted { request: card.id.clone(), chat: self.chat.id, message, html: piece.html, plain: piece.plain };
+        let mut posted =
+            Posted { request: card.id.clone(), chat: self.chat.id, message: 0, html: piece.html, plain: piece.plain };
+        posted.message = self.chat.post(&turn, &self.while_open(&posted), &self.keyboard(), false, &subject).await?;
         let saved = self.bot.link.hub.store.put_note(&self.bot.api.topic("card"), &posted.key(), &posted, None);
         feed::or_report("store_error", saved);
         self.copies.push(posted);
         Ok(())
     }
 
-    fn render(&self, details: &[Block]) -> Option<Piece> {
+    fn while_open(&self, posted: &Posted) -> Piece {
         let hint = if self.card.question.is_some() { "answer in your own words" } else { "deny with a reason" };
-        let footer = format!("Reply to {hint}. Request {}, open until {}.", self.card.id, self.card.deadline_text());
-        let blocks = [self.card.blocks_with(details), vec![Block::Text(footer)]].concat();
+        posted.ending_in(&[Block::Text(format!("Reply to {hint}. Open until {}.", self.card.deadline_text()))])
+    }
+
+    fn render(&self, details: &[Block]) -> Option<Piece> {
+        let blocks = [self.card.blocks_with(details), vec![Block::Text(format!("Request {}", self.card.id))]].concat();
         <[Piece; 1]>::try_from(html::pieces(&blocks, CARD_LIMIT)).ok().map(|[piece]| piece)
     }
 
@@ -256,7 +263,7 @@ impl Shown {
                     self.picked.insert(button);
                 }
                 self.bot.toast(tap, "");
-                let piece = Piece { html: posted.html.clone(), plain: posted.plain.clone() };
+                let piece = self.while_open(posted);
                 if let Ok(turn) = self.chat.queue.turn(Lane::Answers).await {
                     let _ = self.chat.edit(&turn, posted.message, &piece, &self.keyboard()).await;
                 }
