@@ -187,12 +187,16 @@ impl Daemon {
     async fn tidy(self: Arc<Self>) {
         loop {
             self.hub.sessions();
-            // The defaults that stand in for a broken config may keep less than the user wants.
-            if self.hub.config_fault().is_none() {
-                let config = self.hub.config();
-                feed::or_report("store_error", self.hub.store.prune(config.history_days, config.audit_days));
-            }
+            self.prune();
             tokio::time::sleep(PRUNE_EVERY).await;
+        }
+    }
+
+    fn prune(&self) {
+        // The defaults that stand in for a broken config may keep less than the user wants.
+        if self.hub.config_fault().is_none() {
+            let config = self.hub.config();
+            feed::or_report("store_error", self.hub.store.prune(config.history_days, config.audit_days));
         }
     }
 }

@@ -55,6 +55,9 @@ impl Daemon {
         if !had_channel {
             feed::or_report("store_error", self.announce_authority(&config));
         }
+        if previous.is_some() {
+            self.prune();
+        }
         feed::info("config_loaded").with("channels", self.hub.channels().join(",")).emit();
     }
 
