@@ -15,6 +15,8 @@ use crate::platform::{self, Stream};
 /// How long the daemon may take over anything that waits on no person.
 const PATIENCE: Duration = Duration::from_secs(8);
 
+pub const SILENT: &str = "the daemon does not answer; run `gemini-shadow doctor`";
+
 /// An upgrade needs one more try. More than a few means that two installs are replacing each other.
 const MAX_TRIES: usize = 3;
 
@@ -93,7 +95,7 @@ impl Connection {
 fn lost(error: io::Error) -> anyhow::Error {
     match error.kind() {
         ErrorKind::WouldBlock | ErrorKind::TimedOut => {
-            anyhow!("the daemon does not answer; run `gemini-shadow doctor`")
+            anyhow!(SILENT)
         }
         ErrorKind::UnexpectedEof => anyhow!("the daemon stopped before it answered"),
         _ => anyhow::Error::new(error).context("lost the daemon"),

@@ -5,7 +5,7 @@ mod gemini;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::extension;
 use super::plan::Plan;
@@ -60,7 +60,7 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
             }
             channels::check(&mut report, paths, &config)?;
         }
-        Err(fault) => report.check("Daemon", Err(fault.context(format!("see {}", paths.log().display()))))?,
+        Err(fault) => report.check("Daemon", Err(explain_daemon_fault(paths, &fault)))?,
     }
     check_store(&report, paths)?;
     say(match report.faults {
@@ -69,6 +69,18 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
         faults => format!("\n{faults} faults found."),
     })?;
     Ok(if report.faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn explain_daemon_fault(paths: &Paths, fault: &anyhow::Error) -> anyhow::Error {
+    let listener = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().ok()?;
+        let _inside = runtime.enter();
+        platform::peer_pid(&platform::connect(&paths.socket()).and_then(platform::into_async).ok()?)
+    };
+    match (fault.to_string() == client::SILENT).then(listener).flatten() {
+        Some(pid) => anyhow!("it is frozen or stuck; end process {pid} by force, and the next hook starts another"),
+        None => anyhow!("{fault:#} (its log is {})", paths.log().display()),
+    }
 }
 
 fn check_extension(paths: &Paths) -> Result<String> {
