@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::watch::{self, Watcher};
 use crate::channel::local::Update;
 use crate::console::say;
-use crate::hub::{Mode, Status};
+use crate::hub::Status;
 use crate::paths::{self, Paths};
 use crate::store::Rule;
 use crate::wire::client::Connection;
@@ -22,11 +22,8 @@ const UNATTENDED_WAIT: Duration = Duration::from_secs(10);
 
 pub fn run(paths: &Paths) -> Result<()> {
     let status: Status = super::ask(paths, wire::Command::Status)?;
-    match (&status.config_fault, status.enabled, status.mode) {
-        (Some(fault), ..) => bail!("{fault}"),
-        (_, false, _) => bail!("Gemini Shadow is switched off; set `enabled` to true in {}", paths.config().display()),
-        (.., Mode::Desk { .. }) => bail!("the mode is desk, so nothing is asked; run `gemini-shadow away` first"),
-        _ => {}
+    if let Some(obstacle) = watch::obstacle(paths, &status) {
+        bail!(obstacle);
     }
     let scratch = tempfile::tempdir()?;
     let (dir, session) = (scratch.path().join("demo"), format!("demo-{}", random::name(4)));

@@ -1,5 +1,6 @@
 //! `watch`: the local channel in a terminal.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -8,31 +9,49 @@ use parking_lot::Mutex;
 use super::report::how_to_answer;
 use crate::channel::local::Update;
 use crate::console::say;
-use crate::hub::{Answer, commands};
+use crate::hub::{Answer, Mode, Status, commands};
 use crate::paths::Paths;
 use crate::wire::client::{self, Connection};
 use crate::wire::{Body, Command};
 
-/// The requests shown and still open. A short answer counts only while there is exactly one.
+/// The requests shown, and whether each is still open. A short answer counts only while exactly one is.
 #[derive(Clone, Default)]
-pub struct Watcher(Arc<Mutex<Vec<String>>>);
+pub struct Watcher(Arc<Mutex<HashMap<String, bool>>>);
 
 pub fn run(paths: &Paths) -> Result<()> {
     let mut connection = attach(paths)?;
     say("Watching. Gemini's requests come here until you press Ctrl-C.")?;
+    if let Some(obstacle) = obstacle(paths, &super::ask(paths, Command::Status)?) {
+        say(format!("⚠ For now, {obstacle}."))?;
+    }
     let watcher = Watcher::default();
     std::thread::spawn({
         let (watcher, paths) = (watcher.clone(), paths.clone());
         move || watcher.take_answers(&paths)
     });
     loop {
-        match connection.next(None)? {
+        let Ok(update) = connection.next(None) else {
+            bail!("the daemon has stopped; run `gemini-shadow watch` again to go on");
+        };
+        match update {
             Some(update) => watcher.show(update)?,
             None => {
                 watcher.0.lock().clear();
                 connection = attach(paths)?;
             }
         }
+    }
+}
+
+/// Why no request would be asked, whoever listens.
+pub fn obstacle(paths: &Paths, status: &Status) -> Option<String> {
+    match (&status.config_fault, status.enabled, status.mode) {
+        (Some(fault), ..) => Some(fault.clone()),
+        (_, false, _) => {
+            Some(format!("Gemini Shadow is switched off; set `enabled` to true in {}", paths.config().display()))
+        }
+        (.., Mode::Desk { .. }) => Some("the mode is desk, so nothing is asked; run `gemini-shadow away`".into()),
+        _ => None,
     }
 }
 
@@ -46,7 +65,7 @@ impl Watcher {
             Update::Attached => Ok(()),
             Update::Note(note) => say(format!("\n{note}")),
             Update::Opened(request) => {
-                self.0.lock().push(request.id.clone());
+                self.0.lock().insert(request.id.clone(), true);
                 let hint = |answer: &String| match answer.as_str() {
                     "approve" => "y to approve",
                     "always" => "a to always allow",
@@ -62,7 +81,7 @@ impl Watcher {
                 ))
             }
             Update::Closed { id, text } => {
-                self.0.lock().retain(|open| *open != id);
+                self.0.lock().insert(id.clone(), false);
                 say(format!("{id}: {text}"))
             }
         }
@@ -78,13 +97,14 @@ impl Watcher {
     }
 
     fn command(&self, line: &str) -> Result<Command> {
-        let open = self.0.lock().clone();
+        let shown = self.0.lock();
+        let open: Vec<&String> = shown.iter().filter_map(|(id, open)| open.then_some(id)).collect();
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
         let (id, answer) = match (commands::parse_answer(line), open.as_slice()) {
-            (Some((id, answer)), _) if open.iter().any(|open| open == id) => (id.to_owned(), answer),
+            (Some((id, answer)), _) if shown.contains_key(&id.to_ascii_lowercase()) => (id.to_owned(), answer),
             (_, []) => bail!("nothing is waiting for an answer"),
             (_, [only]) => (
-                only.clone(),
+                only.to_string(),
                 match (word.to_lowercase().as_str(), rest) {
                     ("y" | "yes" | "approve", "") => Answer::Approve,
                     ("a" | "always", "") => Answer::Always,
