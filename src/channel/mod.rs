@@ -2,6 +2,7 @@
 
 pub mod irc;
 pub mod local;
+pub mod shadowbridge;
 pub mod telegram;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use crate::hub::{Events, Link};
 #[derive(Clone, PartialEq)]
 pub enum Channel {
     Telegram(config::Telegram),
+    Bridge(config::Bridge),
     Irc(config::Irc),
 }
 
@@ -26,13 +28,18 @@ pub struct Shared {
 
 impl Channel {
     pub fn configured(config: &Config) -> Vec<Self> {
-        let channels = [config.telegram.clone().map(Self::Telegram), config.irc.clone().map(Self::Irc)];
+        let channels = [
+            config.telegram.clone().map(Self::Telegram),
+            config.bridge.clone().map(Self::Bridge),
+            config.irc.clone().map(Self::Irc),
+        ];
         channels.into_iter().flatten().filter(|_| config.enabled).collect()
     }
 
     pub fn name(&self) -> &'static str {
         match self {
             Self::Telegram(_) => "Telegram",
+            Self::Bridge(_) => shadowbridge::NAME,
             Self::Irc(_) => "IRC",
         }
     }
@@ -41,6 +48,7 @@ impl Channel {
     pub fn takes_cards(&self) -> bool {
         match self {
             Self::Telegram(settings) => !settings.allowed_user_ids.is_empty(),
+            Self::Bridge(_) => true,
             Self::Irc(settings) => !settings.operators.is_empty(),
         }
     }
@@ -48,6 +56,7 @@ impl Channel {
     /// Runs until the events end, then sends what it still holds. An error is a failure to start.
     pub async fn run(self, link: Link, events: &mut Events, shared: Arc<Shared>) -> Result<()> {
         match self {
+            Self::Bridge(settings) => shadowbridge::run(settings, link, events).await,
             Self::Telegram(settings) => telegram::run(settings, link, events, shared).await,
             Self::Irc(settings) => irc::run(settings, link, events).await,
         }

@@ -1,5 +1,6 @@
 //! The settings in `~/.gemini-shadow-config.json`. Each is defined once, where its section is read.
 
+mod bridge;
 mod edit;
 mod install;
 mod irc;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+pub use bridge::{Bridge, BridgeProtocol};
 pub use edit::set;
 pub use install::Install;
 pub use irc::Irc;
@@ -27,6 +29,7 @@ pub struct Config {
     pub enabled: bool,
     pub approval: Approval,
     pub telegram: Option<Telegram>,
+    pub bridge: Option<Bridge>,
     pub irc: Option<Irc>,
     pub feed: feed::Settings,
     pub history_days: u32,
@@ -59,6 +62,7 @@ impl Config {
                 exempt_headless: reader.key("approval.exemptHeadless")?.flag()?.unwrap_or(false),
             },
             telegram: Telegram::read(&reader)?,
+            bridge: Bridge::read(&reader)?,
             irc: Irc::read(&reader)?,
             feed: read_feed(&reader)?,
             history_days: reader.key("historyDays")?.number(0..=3650)?.unwrap_or(7),
@@ -75,6 +79,7 @@ impl Config {
         note(self.approval.exempt_yolo, "--yolo runs are not gated");
         note(self.approval.exempt_headless, "headless runs are not gated");
         lines.extend(self.telegram.iter().flat_map(Telegram::authority));
+        lines.extend(self.bridge.iter().map(Bridge::authority));
         lines.extend(self.irc.iter().flat_map(Irc::authority));
         lines
     }

@@ -46,6 +46,9 @@ impl Daemon {
                 let (person, project) = (person(peer)?, hub.project(&dir));
                 json!(hub.add_rules(&project.root, &[Grant::prefix(&words, &project)?], &person)?)
             }
+            Command::AddRules { dir, grants } => {
+                json!(hub.add_rules(&hub.project(&dir).root, &grants, &person(peer)?)?)
+            }
             Command::RevokeRule { id } => json!(hub.revoke_rule(id, &person(peer)?)?),
             Command::Desk { seconds } => self.set_mode(Mode::desk_for(seconds.map(Duration::from_secs))?, peer)?,
             Command::Away => self.set_mode(Mode::Away, peer)?,

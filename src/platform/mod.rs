@@ -7,5 +7,6 @@ pub mod process;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+pub mod tcp;
 
 pub use system::*;

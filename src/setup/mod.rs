@@ -1,5 +1,6 @@
 //! Installing, pairing, checking and uninstalling.
 
+mod bridge;
 mod doctor;
 mod extension;
 pub mod migrate;
@@ -59,6 +60,7 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
     if config.irc.as_ref().is_some_and(|irc| irc.operators.is_empty()) {
         say(format!("Note: {}.", crate::config::Irc::NO_OPERATORS))?;
     }
+    bridge::offer(paths, options.yes)?;
     say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")
 }
 

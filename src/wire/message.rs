@@ -100,6 +100,10 @@ pub enum Command {
         dir: PathBuf,
         words: String,
     },
+    AddRules {
+        dir: PathBuf,
+        grants: Vec<crate::policy::Grant>,
+    },
     RevokeRule {
         id: i64,
     },

@@ -3,6 +3,8 @@
 
 pub mod support;
 
+mod bridge;
 mod irc;
+mod migrate;
 mod plain;
 mod rig;

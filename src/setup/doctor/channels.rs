@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::Report;
+use crate::channel::shadowbridge;
 use crate::channel::telegram::{Api, Failure};
 use crate::config::{self, Config};
 use crate::hub::{ChannelStatus, Status};
@@ -20,8 +21,11 @@ pub(super) fn check(report: &mut Report, paths: &Paths, config: &Config) -> Resu
     if let Some(telegram) = &config.telegram {
         report.check("Telegram bot", runtime.block_on(check_telegram(telegram)))?;
     }
+    if let Some(bridge) = &config.bridge {
+        runtime.block_on(super::bridge::check(report, paths, bridge))?;
+    }
     let channels = running_channels(paths)?;
-    for channel in &channels {
+    for channel in channels.iter().filter(|channel| channel.name != shadowbridge::NAME) {
         let health =
             channel.health.fault.clone().map_or_else(|| Ok(channel.describe()), |fault| Err(anyhow::anyhow!(fault)));
         report.check(&channel.name, health)?;
@@ -41,7 +45,9 @@ fn running_channels(paths: &Paths) -> Result<Vec<ChannelStatus>> {
         let channels = client::ask::<Status>(paths, &Body::Command(Command::Status))?.0.channels;
         let has_tried =
             |channel: &ChannelStatus| channel.health.fault.is_some() || channel.health.last_contact.is_some();
-        if channels.iter().all(has_tried) || began.elapsed() > FIRST_CONTACT {
+        if channels.iter().filter(|channel| channel.name != shadowbridge::NAME).all(has_tried)
+            || began.elapsed() > FIRST_CONTACT
+        {
             return Ok(channels);
         }
         std::thread::sleep(Duration::from_millis(50));

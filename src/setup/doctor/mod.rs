@@ -1,5 +1,6 @@
 //! `doctor`: checks each link from Gemini to the phone. Every fault comes with its fix.
 
+mod bridge;
 mod channels;
 mod gemini;
 

@@ -86,7 +86,9 @@ impl<'a> Migration<'a> {
     }
 
     pub fn then(&mut self, action: Action) {
-        self.actions.push(action);
+        if !self.actions.iter().any(|known| known.title == action.title) {
+            self.actions.push(action);
+        }
     }
 
     /// The text of our config, with the changes so far.

@@ -2,6 +2,8 @@
 //!
 //! Each source is one file. It only looks, and adds what it wants done to the one [`Migration`].
 
+mod claude_rules;
+mod claude_shadow;
 mod gemini_settings;
 mod migration;
 mod old_hooks;
@@ -27,7 +29,10 @@ pub struct Options {
 /// A source that fails is reported and the others go on, so each reads all that it needs before it adds anything.
 const SOURCES: &[fn(&mut Migration) -> Result<()>] = &[
     // Where two sources have a value for one key, the earlier wins.
+    // After the others: whether it may switch us off depends on what else the config holds.
+    claude_shadow::add,
     old_hooks::add,
+    claude_rules::add,
 ];
 
 pub fn run(paths: &Paths, options: &Options) -> Result<ExitCode> {
@@ -50,8 +55,8 @@ pub fn run(paths: &Paths, options: &Options) -> Result<ExitCode> {
 
 /// For `setup`, whose `--yes` keeps the present config.
 pub(super) fn offer(paths: &Paths, yes: bool) -> Result<()> {
-    let options = Options::default();
-    let migration = survey(paths, &options)?;
+    let only_look = Options { dry_run: true, ..Options::default() };
+    let migration = survey(paths, &only_look)?;
     if migration.programs().is_empty() || !(migration.has_work() || migration.has_faults()) {
         return Ok(());
     }
@@ -63,7 +68,7 @@ pub(super) fn offer(paths: &Paths, yes: bool) -> Result<()> {
         ));
     }
     // Declining the plan is no reason to leave setup unfinished.
-    run(paths, &options).map(drop).or_else(|error| say(crate::text::visible_line(&format!("{error:#}"))))
+    run(paths, &Options::default()).map(drop).or_else(|error| say(crate::text::visible_line(&format!("{error:#}"))))
 }
 
 fn survey<'a>(paths: &'a Paths, options: &'a Options) -> Result<Migration<'a>> {

@@ -1,6 +1,7 @@
 //! The test rig. The benchmark includes it too, so its modules name each other only through `super`.
 
 pub mod acp;
+pub mod bridge;
 pub mod gemini;
 pub mod home;
 pub mod hook;
