@@ -36,3 +36,22 @@ pub async fn client(proxy: Option<Secret>) -> Result<reqwest::Client> {
 pub fn describe(error: reqwest::Error) -> String {
     text::redact_output(&format!("{:#}", anyhow::Error::new(error.without_url()))).into_owned()
 }
+
+/// The whole body, unless it is over `limit` bytes.
+pub async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| anyhow::anyhow!(describe(error)))? {
+        anyhow::ensure!(body.len() + chunk.len() <= limit, "the answer is over {limit} bytes");
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// `base` with more segments, each escaped as it needs.
+pub fn below(base: &url::Url, segments: &[&str]) -> url::Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}

@@ -3,6 +3,7 @@
 //! The library exists for this package's executables and promises no stable interface.
 //! `docs/architecture.md` is the map.
 
+pub mod agent;
 pub mod channel;
 pub mod cli;
 pub mod config;

@@ -5,6 +5,7 @@ mod edit;
 mod install;
 mod irc;
 mod reader;
+pub mod scuttlebot;
 mod telegram;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ pub use edit::set;
 pub use install::Install;
 pub use irc::Irc;
 pub use reader::{Reader, Secret, Setting, Variables, parse_object};
+pub use scuttlebot::Scuttlebot;
 pub use telegram::Telegram;
 
 use crate::{feed, files};
@@ -31,6 +33,7 @@ pub struct Config {
     pub telegram: Option<Telegram>,
     pub bridge: Option<Bridge>,
     pub irc: Option<Irc>,
+    pub scuttlebot: Scuttlebot,
     pub feed: feed::Settings,
     pub history_days: u32,
     pub audit_days: u32,
@@ -64,6 +67,7 @@ impl Config {
             telegram: Telegram::read(&reader)?,
             bridge: Bridge::read(&reader)?,
             irc: Irc::read(&reader)?,
+            scuttlebot: Scuttlebot::read(&reader, json, variables)?,
             feed: read_feed(&reader)?,
             history_days: reader.key("historyDays")?.number(0..=3650)?.unwrap_or(7),
             audit_days: reader.key("auditDays")?.number(1..=3650)?.unwrap_or(90),
@@ -81,6 +85,7 @@ impl Config {
         lines.extend(self.telegram.iter().flat_map(Telegram::authority));
         lines.extend(self.bridge.iter().map(Bridge::authority));
         lines.extend(self.irc.iter().flat_map(Irc::authority));
+        lines.extend_from_slice(&self.scuttlebot.authority);
         lines
     }
 }

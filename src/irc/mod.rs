@@ -95,6 +95,12 @@ impl Heard {
     pub fn origin(&self) -> &str {
         self.channel.as_deref().unwrap_or(&self.nick)
     }
+
+    /// The name and text of `[name] text`, if scuttlebot's bridge passed it on. Anyone can take that nick.
+    pub fn bridged(&self) -> Option<(&str, &str)> {
+        self.account.as_ref().filter(|account| account.eq_ignore_ascii_case("bridge"))?;
+        self.text.strip_prefix('[')?.split_once("] ").filter(|(name, _)| names::is_nick(name))
+    }
 }
 
 /// Dropping it cuts the connection.

@@ -85,11 +85,6 @@ pub fn addressed<'a>(text: &'a str, nick: &str) -> Option<&'a str> {
     rest.strip_prefix([':', ',', ' ']).map(|rest| rest.trim_start_matches([':', ',', ' ']))
 }
 
-/// The name and text of `[name] text`, as scuttlebot's bridge passes a message on.
-pub fn bridged(text: &str) -> Option<(&str, &str)> {
-    text.strip_prefix('[')?.split_once("] ").filter(|(name, _)| is_nick(name))
-}
-
 fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(prefix.len())?;
     start.eq_ignore_ascii_case(prefix).then_some(rest)

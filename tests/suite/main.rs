@@ -3,6 +3,7 @@
 
 pub mod support;
 
+mod agent;
 mod bridge;
 mod irc;
 mod migrate;

@@ -42,6 +42,11 @@ pub struct Server {
 impl Server {
     /// Serves each connection on its own thread. When `handler` returns `None`, the connection closes unanswered.
     pub fn start(handler: impl Fn(Request) -> Option<Response> + Send + Sync + 'static) -> Self {
+        Self::start_raw(move |request, _| handler(request))
+    }
+
+    /// For a handler that may write to the socket itself, as for a stream.
+    pub fn start_raw(handler: impl Fn(Request, &TcpStream) -> Option<Response> + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { address: listener.local_addr().unwrap(), stopped: Arc::default() };
         let (stopped, handler) = (server.stopped.clone(), Arc::new(handler));
@@ -67,11 +72,11 @@ impl Drop for Server {
     }
 }
 
-fn serve(mut stream: &TcpStream, handler: &impl Fn(Request) -> Option<Response>) -> Option<()> {
+fn serve(mut stream: &TcpStream, handler: &impl Fn(Request, &TcpStream) -> Option<Response>) -> Option<()> {
     stream.set_nodelay(true).ok()?;
     let mut reader = BufReader::new(stream);
     loop {
-        let Response { status, content_type, body } = handler(read_request(&mut reader)?)?;
+        let Response { status, content_type, body } = handler(read_request(&mut reader)?, stream)?;
         let length = body.len();
         let head = format!("HTTP/1.1 {status} \r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n");
         stream.write_all(&[head.into_bytes(), body].concat()).ok()?;

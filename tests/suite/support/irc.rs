@@ -170,6 +170,12 @@ impl IrcUser {
         card_id(&self.wait("Answer by "))
     }
 
+    /// Returns once the nick is free.
+    pub fn quit(self) {
+        self.send("QUIT");
+        self.wait("ERROR");
+    }
+
     pub fn transcript(&self) -> String {
         self.lines.lock().0.join("\n")
     }

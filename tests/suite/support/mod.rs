@@ -9,6 +9,7 @@ pub mod http;
 pub mod irc;
 pub mod model;
 pub mod process;
+pub mod scuttlebot;
 pub mod telegram;
 pub mod terminal;
 pub mod wait;
