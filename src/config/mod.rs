@@ -11,7 +11,7 @@ mod telegram;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub use bridge::{Bridge, BridgeProtocol};
 pub use edit::set;
@@ -48,9 +48,10 @@ pub struct Approval {
 }
 
 impl Config {
-    /// A missing file gives the defaults.
+    /// A missing file gives the defaults. An empty one was cut short, and must not switch the gate off.
     pub fn load(path: &Path, variables: &Variables) -> Result<Self> {
-        let json = files::read_text(path)?.unwrap_or_default();
+        let json = files::read_text(path)?.unwrap_or_else(|| "{}".into());
+        ensure!(!json.trim().is_empty(), "the config {} is empty; restore it or remove it", path.display());
         Self::parse(&json, variables).with_context(|| format!("the config {} needs fixing", path.display()))
     }
 
@@ -119,8 +120,7 @@ mod tests {
 
     #[test]
     fn case_comments_and_quotes_change_nothing() {
-        let clean =
-            r#"{"enabled":false,"telegram":{"token":"1:abc","allowedUserIds":[7,8]},"approval":{"timeoutSeconds":9}}"#;
+        let clean = r#"{"enabled":false,"telegram":{"token":"1:abc","allowedUserIds":[7,8.0]},"approval":{"timeoutSeconds":9}}"#;
         let typed = r#"{ // mine
             "Enabled": "No", "TELEGRAM": {"Token": " 1:abc ", "allowedUserIDs": "7, 8"},
             "approval": {"timeoutseconds": "9"}, }"#;

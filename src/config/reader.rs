@@ -106,7 +106,8 @@ impl Setting {
         match &self.value {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
-            Value::Number(_) | Value::Bool(_) => Ok(Some(self.value.to_string())),
+            // Some programs write every whole number with a point.
+            Value::Number(_) | Value::Bool(_) => Ok(Some(self.value.to_string().trim_end_matches(".0").to_owned())),
             _ => Err(self.must_be("a single value, not a list or an object")),
         }
     }
