@@ -1,0 +1,116 @@
+//! Installing, pairing and uninstalling.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use crate::scene::{Scene, assert_has};
+use crate::support::home::bin_dir;
+use crate::support::telegram::USER;
+use crate::support::{Home, Running, until};
+
+const CONFIG: &str = ".gemini-shadow-config.json";
+const HOOK_TABLE: &str = ".gemini/extensions/gemini-shadow/hooks/hooks.json";
+
+/// Every name and checksum in Gemini's folder.
+fn geminis_files(home: &Home) -> String {
+    home.run("sh", &["-c", "cd ~/.gemini && (find .; find . -type f -exec cksum {} +) | sort"]).ok().into()
+}
+
+fn pairing_code(pair: &Running) -> String {
+    pair.wait_for("It works once");
+    pair.stdout().split_once("?start=").unwrap().1.lines().next().unwrap().into()
+}
+
+#[test]
+fn setup_asks_first_can_be_repeated_and_backs_up_what_it_changes() {
+    let home = Home::new();
+    let untouched = geminis_files(&home);
+    let declined = home.spawn("gemini-shadow", &["setup"]).feed("n\n").output();
+    assert_has(&declined.stdout, "create ~/.gemini/policies/");
+    assert!(!declined.success && geminis_files(&home) == untouched);
+
+    home.write(CONFIG, "{ // mine\n}");
+    home.setup();
+    let installed = geminis_files(&home);
+    assert_has(home.cli(&["setup", "--yes"]).ok(), "up to date");
+    assert_eq!((geminis_files(&home), home.read(CONFIG).as_str()), (installed.clone(), "{ // mine\n}"));
+
+    home.write(HOOK_TABLE, "my own edit");
+    let again = home.cli(&["setup", "--yes"]);
+    let backups = again.ok().split_once("versions are in ").unwrap().1.split_once(".\n").unwrap().0;
+    assert_eq!(home.read(format!("{backups}/{HOOK_TABLE}")), "my own edit");
+    assert_eq!(geminis_files(&home), installed);
+}
+
+#[test]
+fn uninstall_leaves_geminis_folder_as_it_was_and_no_daemon() {
+    let scene = Scene::new();
+    let home = &scene.home;
+    home.write(".gemini/policies/mine.toml", "# mine\n");
+    let before = geminis_files(home);
+    home.setup();
+    let (hook, _) = scene.ask("touch x");
+    assert_has(home.cli(&["uninstall", "--yes"]).ok(), CONFIG);
+    assert_eq!(hook.output()["decision"], "ask");
+    assert_eq!((geminis_files(home), home.daemon_pid()), (before, None));
+    assert_has(home.cli(&["uninstall", "--yes"]).ok(), "nothing of ours");
+}
+
+#[test]
+fn the_installer_takes_a_release_to_a_working_demo() {
+    let home = Home::new();
+    home.write("my release/install/install.sh", include_str!("../../install/install.sh"));
+    std::os::unix::fs::symlink(bin_dir(), home.path.join("my release/bin")).unwrap();
+    let install = |args: &[&str]| home.run("sh", &[&["../my release/install/install.sh"], args].concat());
+    assert_has(&install(&["--what"]).stderr, "unknown argument");
+    install(&["--prefix", "../else where", "--no-setup"]).ok();
+    assert!(home.path.join("else where/bin/gemini-shadow-before-tool").exists());
+    assert_eq!(home.read(HOOK_TABLE), "");
+
+    assert_has(install(&[]).ok(), "not on your PATH");
+    let linked = home.path.join(".gemini/extensions/gemini-shadow/bin/gemini-shadow").canonicalize().unwrap();
+    assert_eq!(linked, home.path.join(".local/bin/gemini-shadow"));
+    let demo = home.spawn(linked.to_str().unwrap(), &["demo"]).feed("y\n");
+    assert_has(demo.output().ok(), "Gemini would now run the command");
+}
+
+#[test]
+fn setup_pairs_whoever_opens_the_one_time_link() {
+    let scene = Scene::new();
+    let Scene { home, phone, .. } = &scene;
+    home.config(json!({"telegram": {"apiUrl": phone.url()}}));
+    let mut setup = home.spawn("gemini-shadow", &["setup"]);
+    writeln!(setup.stdin(), "y\ny\nnot a token\n1:wrong\n{}", phone.token).unwrap();
+    let code = pairing_code(&setup);
+    phone.say_as(666, "/start guess");
+    phone.say_in_group(&format!("/start {code}"));
+    phone.forward(&format!("/start {code}"));
+    phone.say(&format!("/start {code}"));
+    phone.say_as(667, &format!("/start {code}"));
+    let output = setup.output();
+    for part in ["not a bot token", "refuses that token", "█", "Paired with User42"] {
+        assert_has(output.ok(), part);
+    }
+    assert!(!output.stdout.contains(&phone.token));
+    let config: Value = serde_json::from_str(&home.read(CONFIG)).unwrap();
+    assert_eq!(config["telegram"]["allowedUserIds"], json!([USER]));
+    assert_eq!(phone.wait_message("Paired.").chat_id, USER);
+    assert_eq!(scene.decide("touch x", "Approve")["decision"], "allow");
+}
+
+#[test]
+fn pairing_asks_before_it_removes_a_webhook_and_an_abandoned_link_is_dead() {
+    let scene = Scene::new();
+    let Scene { home, phone, .. } = &scene;
+    phone.set_webhook("https://example.org/hook");
+    assert!(!home.spawn("gemini-shadow", &["pair"]).feed("\n").output().success);
+    assert_eq!(phone.calls("deleteWebhook"), 0);
+
+    let mut pair = home.spawn("gemini-shadow", &["pair"]).feed("y\n");
+    let code = pairing_code(&pair);
+    pair.kill();
+    until("the daemon to answer", || home.daemon_pid());
+    phone.say_as(666, &format!("/start {code}"));
+    phone.wait_message("not on its allowlist");
+}
