@@ -55,7 +55,7 @@ mkdir -p -- "$prefix/bin"
 bin=$(CDPATH='' cd -- "$prefix/bin" && pwd)
 # The daemon first, so that a new hook never starts an old one.
 for name in shadow shadow-session-start shadow-session-end shadow-before-agent shadow-after-agent \
-  shadow-before-tool shadow-after-tool shadow-notification agent; do
+  shadow-before-tool shadow-after-tool shadow-notification relay agent; do
   # Renamed into place, so that a running hook or daemon is not disturbed.
   cp -- "$built/gemini-$name" "$bin/.gemini-$name.new"
   chmod 755 "$bin/.gemini-$name.new"

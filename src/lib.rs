@@ -20,6 +20,7 @@ pub mod paths;
 pub mod platform;
 pub mod policy;
 pub mod random;
+pub mod relay;
 pub mod setup;
 pub mod store;
 pub mod text;

@@ -80,6 +80,7 @@ fn describe(event: Event) -> Option<Update> {
     Some(match event {
         Event::Opened(card) => Update::Opened(Request::from(&*card)),
         Event::Closed(card, outcome) => Update::Closed { id: card.id.clone(), text: outcome.to_string() },
+        Event::TerminalOpened(_) | Event::TerminalClosed(..) => return None,
         Event::Stuck(id) => Update::Note(format!("{id}: approved, but stuck at the desk")),
         Event::Announcement(blocks) => Update::Note(text::plain(&blocks)),
         Event::Notice(session, Notice::Activity { line, changes: true }) => {

@@ -71,6 +71,10 @@ impl Daemon {
                 }
                 return Ok(());
             }
+            Command::Relay(hello) => {
+                person(peer)?;
+                return self.gate.serve_relay(hello, peer, self.stopped()).await;
+            }
             Command::Pair { code } => json!(Some(self.pair(code, peer).await?)),
         };
         peer.answer(&answer).await;

@@ -1,8 +1,10 @@
 //! What one of Gemini's tool calls would do, read from its arguments the way Gemini reads them.
 
+use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::payload::{Dialog, McpContext};
@@ -11,27 +13,40 @@ use crate::hub::Call;
 use crate::policy::{self, Action};
 use crate::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub tool: String,
     pub effect: Effect,
     /// The arguments that `effect` does not account for.
     pub other_arguments: Map<String, Value>,
     /// Why the call may do more or other than `effect` says. No rule covers such a call.
-    pub doubt: Option<&'static str>,
+    pub doubt: Option<Cow<'static, str>>,
 }
 
 /// Paths are resolved through links.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Effect {
-    Shell { command: String, dir: PathBuf },
-    Edit { path: PathBuf, change: Change },
-    Fetch { urls: Vec<String> },
-    Mcp { server: String, tool: String },
+    Shell {
+        command: String,
+        dir: PathBuf,
+    },
+    Edit {
+        path: PathBuf,
+        change: Change,
+    },
+    Fetch {
+        urls: Vec<String>,
+    },
+    Mcp {
+        server: String,
+        tool: String,
+    },
+    /// Leaving plan mode, to carry out this plan.
+    Plan(String),
     Other,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Change {
     Write(String),
     Replace {
@@ -103,7 +118,7 @@ impl ToolCall {
             Some(_) => self.take_path("dir_path", cwd)?,
         };
         if self.other_arguments.get("additional_permissions").is_some_and(|value| !value.is_null()) {
-            self.doubt = Some(MORE_PERMISSIONS);
+            self.doubt = Some(MORE_PERMISSIONS.into());
         }
         Ok(Effect::Shell { command, dir })
     }
@@ -117,7 +132,7 @@ impl ToolCall {
         let everywhere = self.other_arguments.shift_remove("allow_multiple") == Some(Value::Bool(true));
         // Gemini then searches the workspace for a file of that name.
         if !old.is_empty() && !path.exists() {
-            self.doubt = Some(UNSURE_PATH);
+            self.doubt = Some(UNSURE_PATH.into());
         }
         Ok(Effect::Edit { path, change: Change::Replace { old, new, everywhere } })
     }
@@ -134,7 +149,7 @@ impl ToolCall {
         let path = self.take(key)?;
         // Gemini decodes percent escapes, and drops NUL and a leading `@`.
         if path.contains(['%', '\0']) || path.starts_with('@') || path.starts_with("file:") {
-            self.doubt = Some(UNSURE_PATH);
+            self.doubt = Some(UNSURE_PATH.into());
         }
         // Like Node.js, it removes `..` before it follows any link.
         let mut lexical = PathBuf::new();
@@ -154,8 +169,10 @@ impl ToolCall {
             Effect::Edit { path, .. } => format!("edit {}", path.display()),
             Effect::Fetch { .. } => "fetch".into(),
             Effect::Mcp { server, tool } => format!("mcp {server:?} {tool:?}"),
-            Effect::Other if self.tool == tools::ASK_USER => self.tool.clone(),
-            Effect::Other => "other".into(),
+            Effect::Plan(_) | Effect::Other if [tools::ASK_USER, tools::EXIT_PLAN_MODE].contains(&&*self.tool) => {
+                self.tool.clone()
+            }
+            Effect::Plan(_) | Effect::Other => "other".into(),
         }
     }
 
@@ -176,6 +193,7 @@ impl ToolCall {
             Effect::Mcp { server, tool } => {
                 (format!("Call: {tool} on {server}"), Action::Mcp { server: server.clone(), tool: tool.clone() })
             }
+            Effect::Plan(_) => ("Start on a plan".into(), Action::Other),
             Effect::Other => (format!("Use: {}", self.tool), Action::Other),
         };
         let action = if self.doubt.is_some() { Action::Other } else { action };

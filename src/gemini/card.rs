@@ -21,6 +21,7 @@ impl ToolCall {
             }
             Effect::Fetch { urls } => ("Fetch from the web?", urls.iter().map(|url| field("Address", url)).collect()),
             Effect::Mcp { server, tool } => ("Call an MCP tool?", vec![field("Server", server), field("Tool", tool)]),
+            Effect::Plan(plan) => ("Start on this plan?", vec![code("markdown", plan.trim_end())]),
             Effect::Other => ("Use a tool?", vec![field("Tool", &self.tool)]),
         };
         for (name, value) in &self.other_arguments {
@@ -37,7 +38,7 @@ impl ToolCall {
                 _ => code("json", &format!("{}: {value:#}", Value::from(name.as_str()))),
             });
         }
-        details.extend(self.doubt.map(|doubt| Block::Text(format!("⚠ {doubt}"))));
+        details.extend(self.doubt.as_ref().map(|doubt| Block::Text(format!("⚠ {doubt}"))));
         (title.to_owned(), details)
     }
 

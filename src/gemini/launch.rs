@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::platform::process::{self, Process, ProcessId};
+use crate::wire::relay::RELAY_VARIABLE;
 
+/// In the environment of whatever Gemini runs.
+const MARK: &str = "GEMINI_CLI=1";
 const INTERPRETERS: [&str; 7] = ["node", "nodejs", "bun", "deno", "sh", "bash", "python3"];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +44,14 @@ impl Launch {
         })
     }
 
+    /// The process of the `gemini-relay` that owns this Gemini's terminal. One that another Gemini runs has none.
+    pub fn relay(&self) -> Option<u32> {
+        let environment = process::environment(self.id.pid).filter(|entries| !entries.iter().any(|e| e == MARK))?;
+        let named = environment.iter().find_map(|entry| entry.strip_prefix(RELAY_VARIABLE)?.strip_prefix('='));
+        let relay = named?.parse().ok()?;
+        process::lineage(self.parent).any(|ancestor| ancestor.id.pid == relay).then_some(relay)
+    }
+
     /// Gemini starts as a small launcher, which runs the real program as its child and reads no policy itself.
     pub fn launched(&self, other: &Self) -> bool {
         other.parent == self.id.pid && other.arguments == self.arguments
@@ -70,7 +81,7 @@ pub fn running_in(home: &Path) -> Vec<Launch> {
 /// Whether a model may be behind this process. Gemini marks the environment of what it runs, which also gives away a
 /// command that has detached itself. A process that is already gone cannot be cleared.
 pub fn descends_from_gemini(pid: u32) -> bool {
-    let marked = |pid| process::environment(pid).is_some_and(|entries| entries.iter().any(|e| e == "GEMINI_CLI=1"));
+    let marked = |pid| process::environment(pid).is_some_and(|entries| entries.iter().any(|e| e == MARK));
     let mut lineage = process::lineage(pid).peekable();
     lineage.peek().is_none() || lineage.any(|ancestor| Launch::of(ancestor).is_some() || marked(ancestor.id.pid))
 }

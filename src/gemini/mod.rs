@@ -8,5 +8,6 @@ pub mod output;
 pub mod payload;
 pub mod plain_read;
 pub mod questions;
+pub mod screen;
 pub mod stamp;
 pub mod tools;

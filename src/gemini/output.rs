@@ -22,6 +22,10 @@ enum Specific {
     BeforeTool {
         tool_input: Map<String, Value>,
     },
+    AfterTool {
+        #[serde(rename = "additionalContext")]
+        context: String,
+    },
     BeforeAgent {
         #[serde(rename = "additionalContext")]
         context: String,
@@ -61,6 +65,10 @@ impl Output {
 
     pub fn add_to_prompt(context: String) -> Self {
         Self { hook_specific_output: Some(Specific::BeforeAgent { context }), ..Self::default() }
+    }
+
+    pub fn add_to_result(context: String) -> Self {
+        Self { hook_specific_output: Some(Specific::AfterTool { context }), ..Self::default() }
     }
 
     /// Gemini takes these in place of the model's arguments, so they must be whole.

@@ -17,6 +17,7 @@ const MAX_SESSION_ID_BYTES: usize = 256;
 pub struct Payload<'a> {
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
+    pub transcript_path: Option<PathBuf>,
     pub hook_event_name: Option<String>,
     pub source: Option<String>,
     pub prompt: Option<String>,

@@ -9,6 +9,7 @@ pub const SHELL: &str = "run_shell_command";
 pub const WRITE_FILE: &str = "write_file";
 pub const REPLACE: &str = "replace";
 pub const WEB_FETCH: &str = "web_fetch";
+pub const EXIT_PLAN_MODE: &str = "exit_plan_mode";
 pub const ASK_USER: &str = "ask_user";
 
 /// These read, search, or change only Gemini's own notes. A subagent's calls come to the hook one by one.

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::{Card, ChannelStatus, Hub, Outcome, Session};
+use super::{Card, ChannelStatus, Hub, Outcome, Session, Terminal};
 use crate::text::{self, Block};
 
 #[derive(Clone, Debug)]
@@ -19,6 +19,9 @@ pub enum Event {
     Notice(Arc<Session>, Notice),
     /// Rules, allowlists or the mode have changed, or something needs the user's attention.
     Announcement(Arc<[Block]>),
+    TerminalOpened(Arc<Terminal>),
+    /// With Gemini's exit code, unless only the connection ended.
+    TerminalClosed(Arc<Terminal>, Option<u8>),
 }
 
 /// What happens in a session. The texts are redacted.

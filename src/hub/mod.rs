@@ -12,6 +12,7 @@ mod rules;
 mod session;
 mod status;
 mod steering;
+mod terminal;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +31,7 @@ pub use request::Ticket;
 pub use session::{Session, SessionKind};
 pub use status::{ChannelStatus, SessionStatus, Status};
 pub use steering::{Control, Driver, Instruction};
+pub use terminal::Terminal;
 
 use crate::config::Config;
 use crate::policy::Project;
@@ -58,6 +60,7 @@ struct State {
     sessions: session::Sessions,
     pending: Vec<request::Pending>,
     links: link::Links,
+    terminals: std::collections::HashMap<u32, Arc<Terminal>>,
 }
 
 impl Hub {

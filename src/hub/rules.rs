@@ -22,6 +22,11 @@ impl Hub {
         Ok(true)
     }
 
+    /// Like [`Hub::allow_by_rule`], but records nothing.
+    pub fn is_covered(&self, session: &Session, call: &Call) -> Result<bool> {
+        Ok(self.covering(&call.action, &session.project, Some(&session.id))?.is_ok())
+    }
+
     /// The rules that cover the action, or why it would be asked about.
     pub fn explain(&self, action: &Action, project: &Project) -> Result<Result<Vec<Rule>, Uncovered>> {
         Ok(match self.covering(action, project, None)? {

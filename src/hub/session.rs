@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Driver, Hub, Instruction, Notice, Ruling};
+use super::{Call, Hub, Instruction, Notice, Ruling};
 use crate::feed;
 use crate::platform::process::ProcessId;
 use crate::policy::{self, Project};
@@ -43,6 +43,8 @@ pub struct Session {
     pub project: Project,
     pub host: String,
     pub process: Option<ProcessId>,
+    /// The process of the relay that owns its terminal.
+    pub terminal: Option<u32>,
 }
 
 impl Session {
@@ -70,7 +72,6 @@ pub(super) struct Live {
     pub session: Arc<Session>,
     pub busy: bool,
     pub inbox: Vec<Instruction>,
-    pub driver: Option<Driver>,
     announced: bool,
     last_heard: Instant,
 }
@@ -87,6 +88,7 @@ struct Saved {
     kind: SessionKind,
     cwd: PathBuf,
     process: Option<ProcessId>,
+    terminal: Option<u32>,
     inbox: Vec<Instruction>,
 }
 
@@ -99,10 +101,32 @@ impl Hub {
         cwd: &Path,
         process: Option<ProcessId>,
     ) -> Arc<Session> {
+        self.describe(id, kind, cwd, process, None)
+    }
+
+    /// Describes a session in the terminal of the relay with this process number.
+    pub fn describe_relayed_session(
+        &self,
+        id: &str,
+        cwd: &Path,
+        process: Option<ProcessId>,
+        relay: u32,
+    ) -> Arc<Session> {
+        self.describe(id, SessionKind::Relay, cwd, process, Some(relay))
+    }
+
+    fn describe(
+        &self,
+        id: &str,
+        kind: SessionKind,
+        cwd: &Path,
+        process: Option<ProcessId>,
+        terminal: Option<u32>,
+    ) -> Arc<Session> {
         let label = Session::label_of(id);
         let cwd = policy::resolve(&self.home, cwd);
         let (project, host) = (self.project(&cwd), self.host.clone());
-        Arc::new(Session { id: id.to_owned(), label, kind, cwd, project, host, process })
+        Arc::new(Session { id: id.to_owned(), label, kind, cwd, project, host, process, terminal })
     }
 
     /// Makes the session known, unless it has ended and this is only a late event of it.
@@ -134,6 +158,17 @@ impl Hub {
         self.state.lock().sessions.live.contains_key(id)
     }
 
+    pub fn live_session(&self, id: &str) -> Option<Arc<Session>> {
+        self.with_live(id, |live| live.session.clone())
+    }
+
+    /// The session that now runs in a relay's terminal.
+    pub fn live_session_of(&self, terminal: u32) -> Option<Arc<Session>> {
+        let state = self.state.lock();
+        let in_terminal = state.sessions.live.values().filter(|live| live.session.terminal == Some(terminal));
+        in_terminal.max_by_key(|live| live.last_heard).map(|live| live.session.clone())
+    }
+
     pub fn begin_turn(&self, session: &Arc<Session>, prompt: &str) {
         let prompt = self.record_line(session, Speaker::User, prompt);
         self.notify(session, Notice::Prompt(prompt));
@@ -144,8 +179,13 @@ impl Hub {
         self.notify(session, Notice::Reply(reply));
     }
 
-    pub fn set_busy(&self, id: &str, busy: bool) {
-        self.with_live(id, |live| (live.busy, live.last_heard) = (busy, Instant::now()));
+    /// Returns whether it was busy before.
+    pub fn set_busy(&self, id: &str, busy: bool) -> bool {
+        let was_busy = self.with_live(id, |live| {
+            live.last_heard = Instant::now();
+            std::mem::replace(&mut live.busy, busy)
+        });
+        was_busy == Some(true)
     }
 
     fn record_line(&self, session: &Session, speaker: Speaker, line: &str) -> Arc<str> {
@@ -196,14 +236,15 @@ impl Hub {
     }
 
     pub(super) fn save(&self, live: &Live) -> Result<()> {
-        let Session { id, kind, cwd, process, .. } = &*live.session;
-        let saved = Saved { kind: *kind, cwd: cwd.clone(), process: *process, inbox: live.inbox.clone() };
+        let Session { id, kind, cwd, process, terminal, .. } = &*live.session;
+        let saved =
+            Saved { kind: *kind, cwd: cwd.clone(), process: *process, terminal: *terminal, inbox: live.inbox.clone() };
         self.store.put_note(TOPIC, id, &saved, None)
     }
 
     pub(super) fn restore_sessions(&self) -> Result<()> {
         for (id, saved) in self.store.notes::<Saved>(TOPIC)? {
-            let session = self.describe_session(&id, saved.kind, &saved.cwd, saved.process);
+            let session = self.describe(&id, saved.kind, &saved.cwd, saved.process, saved.terminal);
             let live = Live { inbox: saved.inbox, announced: true, ..Live::new(session) };
             self.state.lock().sessions.live.insert(id, live);
         }
@@ -213,6 +254,6 @@ impl Hub {
 
 impl Live {
     fn new(session: Arc<Session>) -> Self {
-        Self { session, busy: false, inbox: Vec::new(), driver: None, announced: false, last_heard: Instant::now() }
+        Self { session, busy: false, inbox: Vec::new(), announced: false, last_heard: Instant::now() }
     }
 }

@@ -45,11 +45,7 @@ pub enum Control {
 pub type Driver = mpsc::UnboundedSender<(Control, oneshot::Sender<Result<String, String>>)>;
 
 impl Hub {
-    pub fn set_driver(&self, id: &str, driver: Driver) {
-        self.with_live(id, |live| live.driver = Some(driver));
-    }
-
-    /// Returns what to tell the sender. Without a driver, a message waits for the session's next hook.
+    /// Returns what to tell the sender. Without a relay, a message waits for the session's next hook.
     pub async fn control(&self, session: &Session, control: Control) -> Result<String> {
         if let Control::Say(instruction) | Control::SayNow(instruction) = &control {
             let chars = instruction.text.chars().count();
@@ -59,16 +55,12 @@ impl Hub {
             entry.content("preview", &instruction.text).emit();
         }
         let ended = || format!("session {} has ended", session.label);
-        let driver = self.with_live(&session.id, |live| live.driver.clone()).with_context(ended)?;
-        match (driver.filter(|driver| !driver.is_closed()), control) {
-            (Some(driver), control) => {
-                let (respond, response) = oneshot::channel();
-                let _ = driver.send((control, respond));
-                response.await.context("the session's terminal did not answer")?.map_err(anyhow::Error::msg)
-            }
+        match (session.terminal.and_then(|pid| self.terminal(pid)), control) {
+            (Some(terminal), control) => terminal.control(control).await,
             (None, Control::Say(instruction) | Control::SayNow(instruction)) => {
                 self.queue(session, instruction).with_context(ended)?.map(str::to_owned)
             }
+            (None, _) if session.terminal.is_some() => Err(anyhow!("the session's relay is not attached; try again")),
             (None, _) => Err(anyhow!("that needs a session started with gemini-relay, and this one is plain gemini")),
         }
     }

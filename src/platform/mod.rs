@@ -8,5 +8,8 @@ pub mod process;
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 pub mod tcp;
+#[cfg_attr(unix, path = "terminal_unix.rs")]
+#[cfg_attr(windows, path = "terminal_windows.rs")]
+pub mod terminal;
 
 pub use system::*;

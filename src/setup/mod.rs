@@ -1,5 +1,6 @@
 //! Installing, pairing, checking and uninstalling.
 
+mod alias;
 mod bridge;
 mod doctor;
 mod extension;
@@ -61,6 +62,7 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
         say(format!("Note: {}.", crate::config::Irc::NO_OPERATORS))?;
     }
     bridge::offer(paths, options.yes)?;
+    alias::offer(paths, options.yes)?;
     say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")
 }
 
@@ -77,6 +79,7 @@ pub fn uninstall(paths: &Paths, yes: bool) -> Result<()> {
     // The policy first: if anything fails after it, nothing is left that allows anything.
     plan.remove(paths.stamp_policy());
     plan.remove(paths.extension());
+    alias::remove(&mut plan, paths);
     if plan.is_empty() {
         say("Gemini has nothing of ours installed.")?;
     } else if !plan.carry_out(paths, yes)? {

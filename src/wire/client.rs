@@ -86,9 +86,9 @@ impl Connection {
         }
     }
 
-    /// For a conversation that goes on. The daemon must say no more until it is spoken to.
-    pub fn into_stream(self) -> Stream {
-        self.0.into_inner()
+    /// For a conversation that goes on in both directions.
+    pub fn writer(&self) -> io::Result<Stream> {
+        self.0.get_ref().try_clone()
     }
 }
 

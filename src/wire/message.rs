@@ -114,6 +114,8 @@ pub enum Command {
     Log {
         limit: u32,
     },
+    /// Attaches a relay. The connection then carries orders and reports.
+    Relay(super::relay::Hello),
     /// Answered when someone sends the bot this code.
     Pair {
         code: String,

@@ -4,6 +4,7 @@ pub mod client;
 pub mod frame;
 mod message;
 mod peer;
+pub mod relay;
 
 pub use message::*;
 pub use peer::Peer;

@@ -16,6 +16,8 @@ mod local;
 mod migrate;
 mod outages;
 mod plain;
+mod relay;
+mod relay_terminal;
 mod rig;
 mod rules;
 mod scene;

@@ -68,6 +68,7 @@ impl Board {
                 self.outbox.withdraw(|line| line.tag.as_deref() == Some(&card.id));
                 self.tell(Lane::Replies, &format!("Request {}: {outcome}", card.id));
             }
+            hub::Event::TerminalOpened(_) | hub::Event::TerminalClosed(..) => {}
             hub::Event::Stuck(id) => {
                 self.tell(Lane::Replies, &format!("Request {id}: approved, but Gemini asks again at the desk"));
             }

@@ -51,7 +51,7 @@ pub async fn run(settings: Bridge, link: Link, events: &mut Events) -> Result<()
                 }
                 Event::Opened(_) => _ = cards.send(event),
                 // A notice that Gemini waits at the desk follows.
-                Event::Stuck(_) => {}
+                Event::Stuck(_) | Event::TerminalOpened(_) | Event::TerminalClosed(..) => {}
             }
         }
     };

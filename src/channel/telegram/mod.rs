@@ -89,6 +89,7 @@ impl Bot {
             match event {
                 Event::Opened(card) => self.open_card(card),
                 Event::Closed(card, outcome) => self.cards.close(&card.id, outcome),
+                Event::TerminalOpened(_) | Event::TerminalClosed(..) => {}
                 Event::Stuck(id) => self.cards.mark_stuck(&id),
                 Event::Notice(session, notice) => notices.show(self, &session, notice),
                 Event::Announcement(blocks) => self.tell_everyone(chat::Message::of(blocks.to_vec())),

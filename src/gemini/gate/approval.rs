@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::before_tool::Gated;
+use super::before_tool::{COPIED_STAMP, Gated};
 use super::{Caller, Gate};
 use crate::gemini::call::ToolCall;
 use crate::gemini::output::Output;
@@ -29,9 +29,15 @@ impl Gate {
         peer.ask_to_wait(self.hub.config().approval.timeout).await;
         let (title, mut details) = call.present().await?;
         if gated.came_stamped {
-            details.push(Block::Text("⚠ The model copied an approval stamp into this call. It was removed.".into()));
+            details.push(Block::Text(format!("⚠ {COPIED_STAMP}")));
         }
-        let card = Card::approval(caller.session.clone(), summary, (title, details), caveat, !caller.is_headless());
+        let card = Card::approval(
+            caller.session.clone(),
+            summary,
+            (title, details),
+            caveat,
+            !caller.is_headless() && !caller.is_relayed(),
+        );
         let Some((ticket, outcome)) = self.ask(caller, card, peer).await? else { return Ok(()) };
         let output = match outcome.ruling {
             Ruling::Approved(_) => {

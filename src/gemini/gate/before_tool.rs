@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
+use super::relayed::{foreseen_warning, gemini_says};
 use super::{Caller, Gate};
 use crate::gemini::call::{Effect, ToolCall};
 use crate::gemini::output::Output;
@@ -12,6 +13,8 @@ use crate::gemini::stamp::{self, Stamps, Withheld};
 use crate::gemini::{questions, tools};
 use crate::hub::{Caveat, SessionKind};
 use crate::wire::Peer;
+
+pub(super) const COPIED_STAMP: &str = "The model copied an approval stamp into this call. It was removed.";
 
 /// A call on its way through the gate.
 pub(super) struct Gated<'a> {
@@ -46,7 +49,15 @@ impl Gate {
         let call = ToolCall::from_arguments(tool, gated.arguments.clone(), payload.mcp_context.as_ref(), cwd)?;
         let only_reads = call.doubt.is_none()
             && matches!(&call.effect, Effect::Shell { command, dir } if is_plain_read(command, dir, cwd));
-        if !came_stamped && only_reads {
+        let identity = call.identity();
+        caller.memory.lock().approved.retain(|(approved, _)| *approved != identity);
+        // Gemini's own dialog will do the asking, except under `--yolo`, where only questions get one.
+        let left_to_dialog = caller.is_relayed() && (!caller.is_yolo() || tool == tools::ASK_USER);
+        if caller.is_relayed() {
+            let doubt = call.doubt.clone().or(came_stamped.then(|| COPIED_STAMP.into()));
+            caller.announced.add(ToolCall { doubt, ..call.clone() }).await;
+        }
+        if !came_stamped && (only_reads || left_to_dialog) {
             peer.answer(&Output::no_opinion()).await;
             return Ok(());
         }
@@ -62,8 +73,6 @@ impl Gate {
             return self.ask_questions(caller, &questions::parse(&gated.arguments)?, peer).await;
         }
 
-        let identity = call.identity();
-        caller.memory.lock().approved.retain(|(approved, _)| *approved != identity);
         let (summary, insists) = (call.summarise(cwd), insists(&call));
         if !came_stamped && insists.is_none() && self.hub.allow_by_rule(&caller.session, &summary)? {
             let output = self.approve(gated, peer).await;
@@ -71,6 +80,9 @@ impl Gate {
             return Ok(());
         }
         let caveat = match insists {
+            _ if caller.is_relayed() => {
+                foreseen_warning(&call, caller.memory.lock().has_edited_build_file).map(gemini_says)
+            }
             Some(why) if caller.is_headless() => bail!("Gemini {why}, and a headless run has none"),
             Some(why) => Some(Caveat::WillStopAtDesk(format!(
                 "Gemini {why}. Skip the call, or wait for the desk. Under gemini-relay you could approve it here."

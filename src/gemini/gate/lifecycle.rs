@@ -1,4 +1,4 @@
-//! The six hooks that never wait for a person.
+//! The hooks that wait for no answer. Only under the relay is one of them held back.
 
 use std::path::Path;
 
@@ -16,6 +16,10 @@ impl Gate {
     pub(super) async fn session_start(&self, caller: &Caller, peer: &mut Peer) {
         let output = match self.hub.config_fault() {
             Some(fault) => Output::tell_desk(&fault),
+            None if self.asks_for(caller) && caller.is_relayed() => Output::tell_desk(&format!(
+                "approvals can be answered here or on {}.",
+                self.hub.channels().join(" and ")
+            )),
             None if self.asks_for(caller) => Output::tell_desk(&format!(
                 "approvals go to {}. To answer them here instead, run `gemini-shadow desk`.",
                 self.hub.channels().join(" and ")
@@ -45,6 +49,7 @@ impl Gate {
         let outcome = Ruling::Withdrawn("the turn was cancelled at the desk".into()).into();
         self.hub.release(&outcome, |card| card.session.id == caller.session.id);
         caller.memory.lock().approved.clear();
+        caller.announced.clear();
         self.hub.begin_turn(&caller.session, prompt);
     }
 
@@ -54,6 +59,7 @@ impl Gate {
             peer.answer(&Output::no_opinion()).await;
         }
         caller.memory.lock().approved.clear();
+        caller.announced.clear();
         self.hub.end_turn(&caller.session, payload.prompt_response.as_deref().unwrap_or_default());
         if let Some(instructions) = instructions {
             self.hub.begin_turn(&caller.session, &instructions);
@@ -61,7 +67,8 @@ impl Gate {
     }
 
     pub(super) async fn after_tool(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) {
-        peer.answer(&Output::no_opinion()).await;
+        peer.answer(&caller.take_reasons().map_or_else(Output::no_opinion, Output::add_to_result)).await;
+        caller.announced.clear();
         let Ok(tool) = payload.tool() else { return };
         let (target, cwd, failed) = (payload.target(), &caller.session.cwd, payload.tool_failed());
         let reads = tools::is_unasked(tool, payload.mcp_context.is_some())
@@ -75,16 +82,18 @@ impl Gate {
 
     /// Gemini is about to show a dialog.
     pub(super) async fn notification(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) {
+        // Boxed, so that every hook's task does not carry its size.
+        if caller.is_relayed() && Box::pin(self.relay_dialog(caller, payload, peer)).await {
+            return;
+        }
         peer.answer(&Output::no_opinion()).await;
         let call = ToolCall::from_dialog(payload.dialog(), &caller.session.cwd);
-        let identity = call.identity();
-        let approved = caller.memory.lock().approved.extract_if(.., |(approved, _)| *approved == identity).next();
         let what = match (&call.effect, &payload.message) {
             (Effect::Other, Some(message)) => one_line(&text::redact_output(message), 300),
             _ => call.summarise(&caller.session.cwd).summary,
         };
         let mut details = vec![Block::Code { language: "", text: what }];
-        if let Some((_, request)) = approved {
+        if let Some(request) = caller.take_approved(&call.identity()) {
             self.hub.publish(&Event::Stuck(request));
             details.push(Block::Text("You approved this, but Gemini insists on its own dialog.".into()));
         }

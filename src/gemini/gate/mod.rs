@@ -3,6 +3,7 @@
 mod approval;
 mod before_tool;
 mod lifecycle;
+mod relayed;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ pub struct Gate {
     hub: Arc<Hub>,
     pub stamps: Stamps,
     callers: Mutex<HashMap<String, Arc<Caller>>>,
+    relays: Mutex<HashMap<u32, Arc<relayed::Relay>>>,
 }
 
 /// The session behind a hook, remembered so that most hooks cost no look at the process table.
@@ -33,6 +35,7 @@ struct Caller {
     /// `None` if the hook was not run by Gemini, as in the demo.
     launch: Option<Launch>,
     memory: Mutex<Memory>,
+    announced: relayed::Announced,
 }
 
 #[derive(Default)]
@@ -40,11 +43,13 @@ struct Memory {
     has_edited_build_file: bool,
     /// The identity and request id of each call approved in this turn.
     approved: Vec<(String, String)>,
+    /// Why calls were denied under the relay, where the refusing key carries no words.
+    unsaid_reasons: Vec<String>,
 }
 
 impl Gate {
     pub fn new(hub: Arc<Hub>, paths: Paths) -> Result<Self> {
-        Ok(Self { stamps: Stamps::new(hub.clone(), paths)?, hub, callers: Mutex::default() })
+        Ok(Self { stamps: Stamps::new(hub.clone(), paths)?, hub, callers: Mutex::default(), relays: Mutex::default() })
     }
 
     /// On an error nothing has been sent, and the hook falls back by itself.
@@ -85,7 +90,10 @@ impl Gate {
 
         let launch = launch::above(call.parent);
         let process = launch.as_ref().map(|launch| launch.id);
-        let session = self.hub.describe_session(id, SessionKind::Plain, cwd, process);
+        let session = match launch.as_ref().and_then(Launch::relay) {
+            Some(relay) => self.hub.describe_relayed_session(id, cwd, process, relay),
+            None => self.hub.describe_session(id, SessionKind::Plain, cwd, process),
+        };
         if resumes {
             self.hub.revive(id);
         }
@@ -93,7 +101,7 @@ impl Gate {
             self.hub.join(&session);
         }
         let (hook_parent, reported_cwd) = (call.parent, cwd.clone());
-        let caller = Arc::new(Caller { hook_parent, reported_cwd, session, launch, memory: Mutex::default() });
+        let caller = Arc::new(Caller { hook_parent, reported_cwd, launch, ..Caller::of_session(session) });
         let mut callers = self.callers.lock();
         if !callers.contains_key(id) {
             callers.retain(|id, _| self.hub.is_live(id));
@@ -134,6 +142,27 @@ impl Gate {
 }
 
 impl Caller {
+    fn of_session(session: Arc<Session>) -> Self {
+        let (reported_cwd, memory, announced) = Default::default();
+        Self { hook_parent: 0, reported_cwd, session, launch: None, memory, announced }
+    }
+
+    fn is_relayed(&self) -> bool {
+        self.session.terminal.is_some()
+    }
+
+    /// The id of the request, if a call of this identity was approved in BeforeTool.
+    fn take_approved(&self, identity: &str) -> Option<String> {
+        let mut memory = self.memory.lock();
+        let index = memory.approved.iter().position(|(approved, _)| approved == identity)?;
+        Some(memory.approved.remove(index).1)
+    }
+
+    fn take_reasons(&self) -> Option<String> {
+        let reasons = std::mem::take(&mut self.memory.lock().unsaid_reasons);
+        (!reasons.is_empty()).then(|| reasons.join("\n"))
+    }
+
     fn is_headless(&self) -> bool {
         self.launch.as_ref().is_some_and(|launch| launch.headless)
     }
