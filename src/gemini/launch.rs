@@ -75,7 +75,15 @@ pub fn running_in(home: &Path) -> Vec<Launch> {
     };
     let candidates =
         process::all_pids().into_iter().filter(|&pid| gemini_arguments(&process::arguments(pid)).is_some());
-    candidates.filter_map(|pid| Launch::of(process::find(pid)?)).filter(shares_home).collect()
+    let programs = candidates.filter_map(process::find).filter(|process| !is_mere_fork(process));
+    programs.filter_map(Launch::of).filter(shares_home).collect()
+}
+
+/// Whatever Gemini runs is at first a copy of it, which would pass for the real program and make Gemini its launcher.
+/// The copy may become its own program at any moment, so its command line must be read again after this.
+fn is_mere_fork(child: &Process) -> bool {
+    let image = |pid| (process::environment(pid), process::arguments(pid));
+    image(child.id.pid) == image(child.parent)
 }
 
 /// Whether a model may be behind this process. Gemini marks the environment of what it runs, which also gives away a

@@ -53,6 +53,21 @@ fn two_sessions_started_together_are_each_approved_also_after_clear() {
 }
 
 #[test]
+fn a_gemini_that_is_just_starting_a_child_is_not_taken_for_a_launcher() {
+    let scene = Scene::installed();
+    let home = &scene.home;
+    home.write("project/call.json", scene.session.before_shell("touch x").to_string());
+    // The subshell stays what a child is between fork and exec.
+    let script = "(touch forked; sleep 600; :) > /dev/null 2>&1 &\nuntil [ -e forked ]; do sleep 0.1; done\n\
+                  gemini-shadow-before-tool < call.json\nwait\n";
+    home.write("project/gemini", script);
+    let stand_in = home.spawn("sh", &["./gemini"]);
+    scene.phone.tap(&scene.next_card("touch x"), "Approve");
+    stand_in.wait_for("allow");
+    assert_has(&stand_in.stdout(), "gs-ok-");
+}
+
+#[test]
 fn a_stamp_copied_from_a_transcript_runs_nothing() {
     let scene = Scene::installed();
     let Scene { home, phone, .. } = &scene;
