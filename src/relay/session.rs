@@ -69,6 +69,7 @@ pub fn run(paths: Paths, gemini: &Path, arguments: &[OsString]) -> Result<u8> {
         emulator,
         screen,
         since,
+        drawn: since,
         pilot: Pilot::default(),
         daemon: None,
     };
@@ -153,6 +154,7 @@ struct Flight {
     emulator: Emulator,
     screen: Screen,
     since: Instant,
+    drawn: Instant,
     pilot: Pilot,
     daemon: Option<Stream>,
 }
@@ -183,8 +185,14 @@ impl Flight {
         // The lock lasts from the look to the keys, so that none from the desk can come between them.
         let mut keyboard = self.keyboard.lock();
         let (now, gemini_in_front) = (Instant::now(), self.pty.is_in_front() && !self.emulator.is_mid_frame());
-        let moment =
-            &mut Moment { now, screen: &self.screen, since: self.since, desk: &mut keyboard.desk, gemini_in_front };
+        let moment = &mut Moment {
+            now,
+            screen: &self.screen,
+            since: self.since,
+            drawn: self.drawn,
+            desk: &mut keyboard.desk,
+            gemini_in_front,
+        };
         match event {
             Event::Resized(size) => self.emulator.resize(size),
             Event::Attaching(tell) => _ = tell.send(self.pilot.open_dialog(moment)),
@@ -212,11 +220,11 @@ impl Flight {
     }
 
     fn read_screen(&mut self) {
-        let last_output = self.emulator.backlog.unread_since();
+        self.drawn = self.emulator.backlog.unread_since().unwrap_or(self.drawn);
         if self.emulator.catch_up() && !self.emulator.is_mid_frame() {
             let screen = Screen::read(&self.emulator.rows(), self.emulator.title());
             if screen != self.screen {
-                (self.screen, self.since) = (screen, last_output.unwrap_or_else(Instant::now));
+                (self.screen, self.since) = (screen, self.drawn);
             }
         }
     }

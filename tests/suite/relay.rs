@@ -191,7 +191,7 @@ fn questions_plans_and_mcp_tools_are_answered_from_the_phone() {
     };
     ask(json!([choice("Just **one**?", false)]));
     phone.tap(&relayed.card("Just **one**?"), "2. Blue");
-    home.model.wait_saw(r#"{\"0\":\"Blue\"}"#);
+    home.model.wait_saw(r#"{"0":"Blue"}"#);
 
     let other = |kind: &str| json!({ "question": format!("Of type {kind}?"), "header": "H", "type": kind });
     ask(json!([choice("Several?", true), other("yesno"), other("text"), choice("Your own?", true)]));
@@ -201,7 +201,7 @@ fn questions_plans_and_mcp_tools_are_answered_from_the_phone() {
     phone.reply_to(&relayed.card("type text"), "two\nlines");
     let last = relayed.card("Your own?");
     phone.reply_to(&last, "green");
-    home.model.wait_saw(r#"{\"0\":\"Red, Blue\",\"1\":\"No\",\"2\":\"two\\nlines\",\"3\":\"green\"}"#);
+    home.model.wait_saw(r#"{"0":"Red, Blue","1":"No","2":"two\nlines","3":"green"}"#);
     phone.wait_edit(&last, "Answered by");
 
     home.model.script([tool(MCP_TOOL, json!({ "path": "note.txt", "text": "the whole input" }))]);
@@ -308,6 +308,9 @@ fn gemini_is_suspended_resumed_and_quit_from_a_shell_in_any_colours() {
         desk.press(&format!("clear; {colours} gemini-relay\r"));
         phone.wait_message_after(before, "Session started");
         desk.wait_for("Type your message");
+        // Gemini wants it twice.
+        desk.press("\x1a");
+        desk.wait_for("again to suspend");
         desk.press("\x1a");
         desk.wait_for("Stopped");
         desk.press("fg\r");

@@ -12,7 +12,7 @@ const MAX_QUEUED: usize = 50;
 /// Between two steps of a turn Gemini can look idle for a moment.
 const IDLE: Duration = Duration::from_millis(250);
 /// How long Gemini gets to show a paste, or to start on it.
-const SLOW: Duration = Duration::from_secs(5);
+const SLOW: Duration = Duration::from_secs(8);
 /// Gemini takes a second Esc within half a second as a command of its own.
 const BETWEEN_ESCAPES: Duration = Duration::from_millis(800);
 
@@ -28,7 +28,23 @@ pub(super) struct Messages {
 #[derive(Clone, Copy, PartialEq)]
 enum Typing {
     Pasted,
-    Entered,
+    /// This many times.
+    Entered(u32),
+}
+
+impl Typing {
+    /// A Gemini that is slow to get over a paste takes the Enter as a line break. That shows as a redraw which leaves
+    /// the text in place.
+    fn is_due_an_enter(self, at: Instant, moment: &Moment) -> bool {
+        let calm = match self {
+            Self::Pasted => KEY_SPACING,
+            Self::Entered(..3) => 8 * KEY_SPACING,
+            Self::Entered(_) => return false,
+        };
+        // A screen that never rests must not keep the first Enter back.
+        let has_rested = moment.now > moment.drawn + calm || self == Self::Pasted && moment.has_been_steady(8 * calm);
+        moment.gemini_in_front && moment.drawn > at && has_rested
+    }
 }
 
 impl Messages {
@@ -71,7 +87,7 @@ impl Messages {
     }
 
     pub fn is_typing(&self) -> bool {
-        self.typing.is_some_and(|(typing, _)| typing == Typing::Pasted)
+        self.typing.is_some()
     }
 
     pub fn has_work(&self) -> bool {
@@ -81,13 +97,14 @@ impl Messages {
     pub fn look(&mut self, moment: &mut Moment, dialog_may_come: bool, effects: &mut Effects) {
         let now = moment.now;
         match (self.typing, moment.screen) {
-            (Some((Typing::Pasted, at)), Screen::Prompt { empty: false, .. })
-                if now > at + KEY_SPACING && moment.has_been_steady(KEY_SPACING / 2) && moment.gemini_in_front =>
-            {
-                effects.keys += "\r";
-                (self.typing, moment.desk.hold_until) = (Some((Typing::Entered, now)), None);
+            (Some((Typing::Entered(_), _)), Screen::Prompt { empty: true, .. } | Screen::Dialog(_)) => {
+                (self.typing, moment.desk.hold_until) = (None, None);
             }
-            (Some((Typing::Entered, _)), Screen::Prompt { empty: true, .. } | Screen::Dialog(_)) => self.typing = None,
+            (Some((typing, at)), Screen::Prompt { empty: false, .. }) if typing.is_due_an_enter(at, moment) => {
+                effects.keys += "\r";
+                let count = if let Typing::Entered(count) = typing { count + 1 } else { 1 };
+                (self.typing, moment.desk.hold_until) = (Some((Typing::Entered(count), now)), Some(now + SLOW));
+            }
             // The text may be lost or left as a draft. An Enter now could land anywhere.
             (Some((_, at)), _) if now > at + SLOW => self.typing = None,
             (None, &Screen::Prompt { empty, busy }) if !dialog_may_come => self.at_prompt(empty, busy, moment, effects),

@@ -42,6 +42,8 @@ pub struct Moment<'a> {
     pub screen: &'a Screen,
     /// When the screen last became what it is.
     pub since: Instant,
+    /// When anything on it was last drawn.
+    pub drawn: Instant,
     pub desk: &'a mut Desk,
     /// Whether keys would reach Gemini, and not some program that it has started.
     pub gemini_in_front: bool,

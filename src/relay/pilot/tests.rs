@@ -31,7 +31,7 @@ fn play(shown: &str, desk_input: (u64, &str), phone_at: u64, lag: u64) -> Play {
         if let Some((_, input)) = typed.take_if(|(at, _)| *at <= time && sees_dialog) {
             keys.extend(desk.admit(input.as_bytes(), now).then(|| input.to_owned()));
         }
-        let moment = &mut Moment { now, screen: &screen, since, desk: &mut desk, gemini_in_front: true };
+        let moment = &mut Moment { now, screen: &screen, since, drawn: since, desk: &mut desk, gemini_in_front: true };
         if time == 0 {
             pilot.order(1, Order::Expect { dialog: Expected::Command("touch a".into()), memo: String::new() }, moment);
         }
