@@ -12,7 +12,7 @@ use crate::support::{FakeTelegram, Home, Terminal, until};
 
 /// The path of a script named as Gemini is.
 fn stand_in(home: &Home, interpreter: &str, script: &str) -> String {
-    home.write("stand-in/gemini", &format!("#!/usr/bin/env {interpreter}\n{script}"));
+    home.write("stand-in/gemini", format!("#!/usr/bin/env {interpreter}\n{script}"));
     let path = home.path.join("stand-in/gemini");
     std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
     path.to_str().unwrap().into()
@@ -60,7 +60,7 @@ fn two_hundred_races_of_desk_against_phone_give_one_verdict_each_and_no_stray_ke
             assert!(by_phone || ending.contains("Denied by someone at the desk"), "{ending}");
             expected += if by_phone { "answer \"1\"\n" } else { "answer \"3\"\n" };
         }
-        assert_eq!(home.read(&format!("project/{name}")), expected);
+        assert_eq!(home.read(format!("project/{name}")), expected);
         expected
     };
     let keys: String = std::thread::scope(|scope| {
@@ -108,7 +108,7 @@ fn bytes_sizes_signals_and_the_exit_code_pass_through_and_the_terminal_is_restor
         home.wait_file("sub/pid");
         desk.resize(33, 77);
         desk.wait_for("33 77");
-        home.run("kill", &[signal, home.read(&format!("project/{victim}")).trim()]).ok();
+        home.run("kill", &[signal, home.read(format!("project/{victim}")).trim()]).ok();
         desk.wait_for(code);
         desk.wait_for("restored");
         assert!(desk.raw().contains("\x1b[?2004l"), "a mode was left on");
