@@ -94,13 +94,14 @@ pub struct Entry {
     feed_only: Map<String, Value>,
     /// `None` when nothing is printed, so that nothing is prepared for it.
     printing: Option<Settings>,
+    boxed: bool,
 }
 
 impl Entry {
     fn new(level: Level, name: &'static str) -> Self {
         let printing = SINK.lock().as_ref().filter(|sink| sink.terminal.is_some()).map(|sink| sink.settings);
         let printing = printing.filter(|settings| settings.level.is_some_and(|least| level >= least));
-        Self { level, name, fields: Map::new(), feed_only: Map::new(), printing }
+        Self { level, name, fields: Map::new(), feed_only: Map::new(), printing, boxed: false }
     }
 
     /// A field for both the file and the feed.
@@ -130,6 +131,11 @@ impl Entry {
         self
     }
 
+    /// The pretty style shows it as a box, a field to a line.
+    pub fn boxed(self) -> Self {
+        Self { boxed: true, ..self }
+    }
+
     pub fn emit(mut self) {
         let mut sink = SINK.lock();
         let Some(sink) = sink.as_mut() else { return };
@@ -151,6 +157,10 @@ impl Entry {
         let pairs = || self.fields.iter().map(|(key, value)| format!(" {key}={}", bare(value))).collect::<String>();
         match style {
             Style::Plain => format!("[{level}] {}{}", self.name, pairs()),
+            Style::Pretty if self.boxed => {
+                let rows = self.fields.iter().map(|(key, value)| format!("│ {key:<11}{:<30}│\n", bare(value)));
+                format!("┌─ Gemini Shadow {}┐\n{}└{}┘", "─".repeat(26), rows.collect::<String>(), "─".repeat(42))
+            }
             Style::Pretty => {
                 format!("{} {icon} {}{}", Local::now().format("%H:%M:%S"), self.name.replace('_', " "), pairs())
             }

@@ -16,6 +16,7 @@ pub mod hook;
 pub mod http;
 pub mod hub;
 pub mod irc;
+pub mod operator;
 pub mod paths;
 pub mod platform;
 pub mod policy;

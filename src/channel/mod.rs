@@ -11,6 +11,7 @@ use anyhow::Result;
 
 use crate::config::{self, Config};
 use crate::hub::{Events, Link};
+use crate::operator::Operator;
 
 /// A channel that the config asks for. When its settings change, it is stopped and started anew.
 #[derive(Clone, PartialEq)]
@@ -21,8 +22,8 @@ pub enum Channel {
 }
 
 /// What channels share with the rest of the daemon, beside the hub.
-#[derive(Default)]
 pub struct Shared {
+    pub operator: Arc<Operator>,
     pub pairing: telegram::Pairing,
 }
 

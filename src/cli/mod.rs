@@ -56,6 +56,9 @@ enum Command {
         /// How hooks start it
         #[arg(long, hide = true)]
         background: bool,
+        /// Read variables from this file, such as Gemini Claw's .env
+        #[arg(long, value_name = "FILE")]
+        env_file: Option<std::path::PathBuf>,
     },
     /// Stop the daemon; waiting requests go back to Gemini
     Stop,
@@ -141,7 +144,7 @@ fn run(command: Command, paths: Paths) -> Result<ExitCode> {
         Command::Doctor => return setup::doctor(&paths),
         Command::Status { json } => report::status(&paths, json)?,
         Command::Demo => demo::run(&paths)?,
-        Command::Daemon { background } => daemon::run(paths, background)?,
+        Command::Daemon { background, env_file } => daemon::run(paths, background, env_file)?,
         Command::Stop => say(match client::stop(&paths)? {
             Some(pid) => format!("Stopped the daemon (process {pid}). The next hook starts it again."),
             None => "The daemon is not running.".into(),

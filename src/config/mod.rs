@@ -2,8 +2,10 @@
 
 mod bridge;
 mod edit;
+pub mod env_file;
 mod install;
 mod irc;
+mod operator;
 mod reader;
 pub mod scuttlebot;
 mod telegram;
@@ -17,6 +19,7 @@ pub use bridge::{Bridge, BridgeProtocol};
 pub use edit::set;
 pub use install::Install;
 pub use irc::Irc;
+pub use operator::{Operator, TaskLimits, locate};
 pub use reader::{Reader, Secret, Setting, Variables, parse_object};
 pub use scuttlebot::Scuttlebot;
 pub use telegram::Telegram;
@@ -34,6 +37,7 @@ pub struct Config {
     pub bridge: Option<Bridge>,
     pub irc: Option<Irc>,
     pub scuttlebot: Scuttlebot,
+    pub operator: Operator,
     pub feed: feed::Settings,
     pub history_days: u32,
     pub audit_days: u32,
@@ -49,10 +53,19 @@ pub struct Approval {
 
 impl Config {
     /// A missing file gives the defaults. An empty one was cut short, and must not switch the gate off.
+    /// The env file that it names adds to `variables`, and overrides none.
     pub fn load(path: &Path, variables: &Variables) -> Result<Self> {
         let json = files::read_text(path)?.unwrap_or_else(|| "{}".into());
         ensure!(!json.trim().is_empty(), "the config {} is empty; restore it or remove it", path.display());
-        Self::parse(&json, variables).with_context(|| format!("the config {} needs fixing", path.display()))
+        let needs_fixing = || format!("the config {} needs fixing", path.display());
+        let home = path.parent().unwrap_or(path);
+        let named = Reader::new(&json, variables).and_then(|reader| Operator::env_file(&reader));
+        let env_file = named.with_context(needs_fixing)?.map(|file| locate(&file, home, home));
+        let mut all = Variables(env_file.as_deref().map(env_file::read).transpose()?.unwrap_or_default());
+        all.0.extend(variables.0.clone());
+        let mut config = Self::parse(&json, &all).with_context(needs_fixing)?;
+        config.operator.env_file = env_file;
+        Ok(config)
     }
 
     pub fn parse(json: &str, variables: &Variables) -> Result<Self> {
@@ -69,6 +82,7 @@ impl Config {
             bridge: Bridge::read(&reader)?,
             irc: Irc::read(&reader)?,
             scuttlebot: Scuttlebot::read(&reader, json, variables)?,
+            operator: Operator::read(&reader, variables)?,
             feed: read_feed(&reader)?,
             history_days: reader.key("historyDays")?.number(0..=3650)?.unwrap_or(7),
             audit_days: reader.key("auditDays")?.number(1..=3650)?.unwrap_or(90),
@@ -87,6 +101,7 @@ impl Config {
         lines.extend(self.bridge.iter().map(Bridge::authority));
         lines.extend(self.irc.iter().flat_map(Irc::authority));
         lines.extend_from_slice(&self.scuttlebot.authority);
+        lines.extend(self.operator.authority());
         lines
     }
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::text;
 
 /// Variables that override the file. An empty one counts as unset.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Variables(pub HashMap<String, String>);
 
 impl Variables {
@@ -31,15 +31,22 @@ impl Variables {
     }
 }
 
+impl std::fmt::Debug for Variables {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "[{} variables]", self.0.len())
+    }
+}
+
 pub struct Reader<'a> {
     root: Value,
     variables: &'a Variables,
     known: RefCell<HashSet<String>>,
+    overridable: RefCell<Vec<(String, String)>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(json: &str, variables: &'a Variables) -> Result<Self> {
-        Ok(Self { root: parse_object(json)?, variables, known: RefCell::default() })
+        Ok(Self { root: parse_object(json)?, variables, known: RefCell::default(), overridable: RefCell::default() })
     }
 
     /// The setting at a dotted path, such as `telegram.token`.
@@ -64,9 +71,15 @@ impl<'a> Reader<'a> {
 
     /// The variable if it is set, else the key.
     pub fn key_or(&self, path: &str, variable: &str) -> Result<Setting> {
+        self.overridable.borrow_mut().push((path.into(), variable.into()));
         let in_file = self.key(path)?;
         let overriding = self.variables.get(variable);
         Ok(overriding.map_or(in_file, |value| Setting { name: variable.to_owned(), value: value.into() }))
+    }
+
+    /// Each key and variable that [`Reader::key_or`] was asked for.
+    pub fn overridable(self) -> Vec<(String, String)> {
+        self.overridable.into_inner()
     }
 
     /// The keys that nothing has asked for, most likely misspelt.

@@ -6,6 +6,7 @@ mod server;
 mod settings;
 
 use std::fs::{File, TryLockError};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,10 +18,11 @@ use tokio_util::task::TaskTracker;
 pub use commands::Checked;
 
 use crate::channel::Shared;
-use crate::config::{Config, Install, Variables};
+use crate::config::{self, Config, Install, Variables};
 use crate::feed;
 use crate::gemini::gate::Gate;
 use crate::hub::{Hub, Ruling};
+use crate::operator::Operator;
 use crate::paths::Paths;
 use crate::platform::{self, Listener};
 use crate::store::Store;
@@ -52,8 +54,12 @@ enum Ending {
 }
 
 /// A daemon in the background takes nothing from its environment, which a hook's repository may have filled.
-pub fn run(paths: Paths, in_background: bool) -> Result<()> {
-    let variables = if in_background { Variables::default() } else { Variables::of_this_process() };
+pub fn run(paths: Paths, in_background: bool, env_file: Option<PathBuf>) -> Result<()> {
+    let mut variables = if in_background { Variables::default() } else { Variables::of_this_process() };
+    if let Some(file) = env_file {
+        let file = std::path::absolute(file)?.to_string_lossy().into_owned();
+        variables.0.insert(config::Operator::ENV_FILE_VARIABLE.into(), file);
+    }
     if !in_background {
         ensure!(
             !crate::gemini::launch::descends_from_gemini(std::process::id()),
@@ -130,11 +136,12 @@ async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Resul
     daemon.end(ending);
     let _ = std::fs::remove_file(&socket);
     accepting.abort();
+    let operator = daemon.shared.operator.stop();
     if ending == Ending::Stop {
         daemon.hub.release(&Ruling::Unreachable("the daemon was stopped".into()).into(), |_| true);
     }
     clients.close();
-    let _ = tokio::time::timeout(GRACE, clients.wait()).await;
+    let _ = tokio::join!(tokio::time::timeout(GRACE, clients.wait()), tokio::time::timeout(2 * GRACE, operator));
     let channels = daemon.channels.lock().stop_all();
     channels.await;
     feed::info("daemon_stop").emit();
@@ -154,11 +161,14 @@ impl Daemon {
             install.state_dir,
         ];
         let hub = Hub::new(store, paths.home().to_owned(), own)?;
+        let gate = Gate::new(hub.clone(), paths.clone())?;
+        let started_in = std::env::current_dir().ok().filter(|_| !in_background);
+        let operator = Operator::start(hub.clone(), gate.stamps.clone(), paths.clone(), started_in)?;
         let daemon = Arc::new(Self {
-            gate: Gate::new(hub.clone(), paths.clone())?,
+            gate,
             settings: Mutex::new(settings::Source::new(variables)),
             channels: Mutex::default(),
-            shared: Arc::default(),
+            shared: Arc::new(Shared { operator, pairing: Default::default() }),
             ending: watch::Sender::new(None),
             paths,
             in_background,

@@ -51,6 +51,7 @@ impl Daemon {
             feed::or_report("store_error", self.announce_authority(&config));
         }
         self.hub.configure(Ok(config.clone()));
+        self.shared.operator.follow_settings();
         self.channels.lock().apply(&config, &self.hub, &self.shared);
         if !had_channel {
             feed::or_report("store_error", self.announce_authority(&config));

@@ -1,5 +1,6 @@
 //! Everything that is particular to Gemini CLI.
 
+pub mod acp;
 pub mod call;
 mod card;
 pub mod gate;
@@ -7,7 +8,10 @@ pub mod launch;
 pub mod output;
 pub mod payload;
 pub mod plain_read;
+pub mod program;
 pub mod questions;
 pub mod screen;
 pub mod stamp;
+pub mod subcommand;
 pub mod tools;
+pub mod trust;

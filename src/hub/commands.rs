@@ -24,7 +24,7 @@ pub const COMMANDS: &[Command] = &[
     Command { name: "history", arguments: "[SESSION]", help: "A session's latest prompts and replies" },
     Command { name: "say", arguments: "[SESSION] TEXT", help: "Send a message to a terminal session" },
     Command { name: "interrupt", arguments: "[SESSION] TEXT", help: "Stop the turn, then send a message" },
-    Command { name: "stop", arguments: "[SESSION]", help: "Interrupt the turn of a gemini-relay session" },
+    Command { name: "stop", arguments: "[SESSION]", help: "Interrupt a turn" },
     Command { name: "screen", arguments: "[SESSION]", help: "Show the screen of a gemini-relay session" },
     Command { name: "rules", arguments: "[PAGE]", help: "List the Always Allow rules" },
     Command { name: "revoke", arguments: "RULE", help: "Remove a rule" },

@@ -11,5 +11,6 @@ pub mod tcp;
 #[cfg_attr(unix, path = "terminal_unix.rs")]
 #[cfg_attr(windows, path = "terminal_windows.rs")]
 pub mod terminal;
+pub mod tree;
 
 pub use system::*;

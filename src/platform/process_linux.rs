@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::process::{Process, ProcessId};
 
 /// A living process. One that has exited and waits to be reaped does not count.
@@ -30,6 +32,13 @@ pub fn environment(pid: u32) -> Option<Vec<String>> {
 pub fn all_pids() -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Asks the process to end, or with `force` kills it.
+pub fn end(pid: u32, force: bool) {
+    if let Some(pid) = pid.try_into().ok().and_then(Pid::from_raw) {
+        let _ = kill_process(pid, if force { Signal::KILL } else { Signal::TERM });
+    }
 }
 
 fn strings(pid: u32, file: &str) -> Option<Vec<String>> {

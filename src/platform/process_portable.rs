@@ -32,6 +32,14 @@ pub fn all_pids() -> Vec<u32> {
     system.processes().keys().map(|pid| pid.as_u32()).collect()
 }
 
+/// Asks the process to end, or with `force` kills it. Windows has no way to ask.
+pub fn end(pid: u32, force: bool) {
+    inspect(pid, ProcessRefreshKind::nothing(), |process| {
+        let asked = if force { None } else { process.kill_with(sysinfo::Signal::Term) };
+        asked.or_else(|| Some(process.kill()))
+    });
+}
+
 fn inspect<T>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> Option<T>) -> Option<T> {
     let pid = Pid::from_u32(pid);
     let mut system = System::new();

@@ -102,6 +102,11 @@ pub fn start_detached(command: &mut Command, home: &Path, patience: Duration) ->
     Ok(complaint)
 }
 
+/// Keeps Ctrl-C in our terminal from reaching the child, which we then end ourselves.
+pub fn shield_from_terminal(command: &mut Command) {
+    command.process_group(0);
+}
+
 /// Lets [`start_detached`] return.
 pub fn report_ready() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stderr(OpenOptions::new().write(true).open("/dev/null")?)?)

@@ -13,7 +13,7 @@ mod visible;
 pub use block::{Block, plain};
 pub use diff::unified_diff;
 pub use encoding::decode;
-pub use redact::{redact, redact_output, remember_secret};
+pub use redact::{holds_our_secret, redact, redact_output, remember_secret};
 pub use visible::{preview, visible, visible_line, without_controls};
 
 /// Strings made of up to `most` of the given fragments.

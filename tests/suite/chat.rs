@@ -125,7 +125,7 @@ fn a_reply_steers_the_session_that_it_answers() {
 
     scene.phone.reply_to(&about_two, "for the idle one");
     scene.next_message("The session is idle");
-    scene.phone.tap(&scene.command("for the busy one", "For which session?"), "project · one");
+    scene.phone.tap(&scene.command("/say for the busy one", "For which session?"), "project · one");
     scene.next_message("next tool call");
     scene.home.kill_daemon();
 

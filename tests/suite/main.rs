@@ -14,6 +14,7 @@ mod hooks;
 mod irc;
 mod local;
 mod migrate;
+mod operator;
 mod outages;
 mod plain;
 mod relay;

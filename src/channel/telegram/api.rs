@@ -119,20 +119,31 @@ impl Api {
         read(self.post("sendDocument").multipart(form).timeout(UPLOAD_TIMEOUT).send().await?).await
     }
 
+    /// Fetches a file by the path that `getFile` gave.
+    pub(super) async fn download(&self, path: &str, limit: usize) -> Result<Vec<u8>, Failure> {
+        let url = format!("{}/file/bot{}/{path}", self.settings.api_url, self.settings.token.expose());
+        body(self.client.get(url).timeout(UPLOAD_TIMEOUT).send().await?.error_for_status()?, limit).await
+    }
+
     fn post(&self, method: &str) -> reqwest::RequestBuilder {
         self.client.post(format!("{}/bot{}/{method}", self.settings.api_url, self.settings.token.expose()))
     }
 }
 
-async fn read(mut response: reqwest::Response) -> Result<Value, Failure> {
+async fn body(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        if body.len() > MAX_RESPONSE_BYTES {
+        if body.len() > limit {
             return Err(Failure::Transient("the response is too large".into()));
         }
     }
+    Ok(body)
+}
+
+async fn read(response: reqwest::Response) -> Result<Value, Failure> {
     let status = response.status().as_u16();
+    let body = body(response, MAX_RESPONSE_BYTES).await?;
     let Ok(envelope) = serde_json::from_slice::<Envelope>(&body) else {
         return Err(Failure::Transient(format!("HTTP {status}, not from the Bot API")));
     };

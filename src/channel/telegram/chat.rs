@@ -74,7 +74,8 @@ impl Chat {
     }
 
     async fn send_pieces(&self, turn: &Turn<'_>, blocks: &[Block], message: &Message) -> Result<i64, Failure> {
-        let pieces = html::pieces(blocks, PIECE_LIMIT);
+        let pieces = html::pieces(blocks, PIECE_LIMIT.min(self.link.hub.config().operator.chunk_size));
+        feed::debug("reply_pieces").with("chat", self.id).with("pieces", pieces.len()).emit();
         let mut id = 0;
         for (index, piece) in pieces.iter().enumerate() {
             let keyboard: &[_] = if index + 1 == pieces.len() { &message.keyboard } else { &[] };

@@ -10,7 +10,8 @@ use super::chat::{Chat, Message, Subject};
 use super::queue::Lane;
 use super::update::{Incoming, Tap, Update};
 use crate::hub::Answer;
-use crate::hub::commands::{self, COMMANDS, Reply, Sender};
+use crate::hub::commands::{self, Reply, Sender};
+use crate::operator::{self, Input};
 use crate::{feed, text};
 
 /// Telegram keeps messages for a day. An order that old may no longer be meant.
@@ -45,33 +46,36 @@ impl Bot {
                 let (bot, chat, sender) =
                     (self.clone(), chat.clone(), Sender { person: tap.person.clone(), session: None });
                 self.toast(tap, "");
-                self.tasks.spawn(async move {
-                    bot.reply(&chat, commands::run(&bot.link.hub, &sender, &command).await).await
-                });
+                let input = Input { chat: chat.id, sender, text: command, attachment: None };
+                self.tasks.spawn(async move { bot.reply(&chat, bot.shared.operator.receive(input).await).await });
             }
             _ => self.toast(tap, "This button has expired. Send the command again."),
         }
     }
 
     async fn receive_message(self: Arc<Self>, chat: Arc<Chat>, message: Incoming) {
-        let reply = match &message.text {
+        let reply = match message.unsupported {
             _ if message.is_second_hand => Reply::text("Forwarded text is ignored. Type or paste it yourself."),
             _ if chrono::Utc::now().timestamp().saturating_sub(message.date) > MAX_AGE_SECONDS => Reply::text(
                 "A message that you sent while the bot was offline was ignored. Send it again if it still holds.",
             ),
-            None => Reply::text("Only text is understood here."),
-            Some(text) => {
+            Some(kind) => Reply::text(format!(
+                "Gemini cannot be given {kind}. Send text, a photo, a voice note or a document, or name a file's path."
+            )),
+            None => {
                 let subject = subject_of_reply(&chat, message.replies_to).await;
-                self.act(text, &message, subject).await
+                self.act(message, subject).await
             }
         };
         self.reply(&chat, reply).await;
     }
 
-    async fn act(&self, text: &str, message: &Incoming, subject: Subject) -> Reply {
+    async fn act(&self, message: Incoming, subject: Subject) -> Reply {
+        let text = message.text.unwrap_or_default();
         let (hub, person) = (&self.link.hub, message.person.clone());
-        match (commands::parse(text), subject.request) {
-            (None, Some(request)) => match hub.answer(&request, Answer::Reply(text.into()), person) {
+        match (commands::parse(&text), subject.request) {
+            (None, Some(_)) if message.file.is_some() => Reply::text("A card takes a reply in text only."),
+            (None, Some(request)) => match hub.answer(&request, Answer::Reply(text), person) {
                 // The card's ending confirms it.
                 Ok(_) => Reply::default(),
                 Err(error) => Reply { session: subject.session, ..Reply::refusal(&error) },
@@ -84,12 +88,17 @@ impl Bot {
                         .with("user", message.user)
                         .emit();
                 }
-                commands::run(hub, &Sender { person, session: subject.session }, text).await
+                let attachment = match message.file.map(|file| self.attachment(file)).transpose() {
+                    Ok(attachment) => attachment,
+                    Err(error) => return Reply::refusal(&error),
+                };
+                let sender = Sender { person, session: subject.session };
+                self.shared.operator.receive(Input { chat: message.chat, sender, text, attachment }).await
             }
         }
     }
 
-    async fn reply(&self, chat: &Chat, reply: Reply) {
+    pub(super) async fn reply(&self, chat: &Chat, reply: Reply) {
         reply.cards.iter().for_each(|card| self.cards.show_again(&card.id, chat.id));
         if !reply.blocks.is_empty() {
             let keyboard = self.buttons.keyboard(chat.id, reply.buttons);
@@ -129,7 +138,7 @@ impl Bot {
     /// Fills the command menu of each allowed chat. Strangers see none.
     pub(super) async fn publish_commands(self: Arc<Self>) {
         let commands: Vec<_> =
-            COMMANDS.iter().map(|command| json!({ "command": command.name, "description": command.help })).collect();
+            operator::menu().map(|command| json!({ "command": command.name, "description": command.help })).collect();
         for chat in self.chats.keys() {
             let parameters = json!({ "commands": commands, "scope": { "type": "chat", "chat_id": chat } });
             if let Err(failure) = self.api.call("setMyCommands", &parameters).await {

@@ -17,7 +17,13 @@ pub struct LiveMessage(watch::Sender<Vec<Block>>);
 
 impl LiveMessage {
     pub fn post(tasks: &Tasks, chat: Arc<Chat>, subject: Subject, blocks: Vec<Block>) -> Self {
-        let (sender, mut content) = watch::channel(blocks);
+        let (sender, content) = watch::channel(blocks);
+        Self::follow(tasks, chat, subject, content);
+        Self(sender)
+    }
+
+    /// The same, for content whose sender is kept elsewhere.
+    pub fn follow(tasks: &Tasks, chat: Arc<Chat>, subject: Subject, mut content: watch::Receiver<Vec<Block>>) {
         tasks.spawn(async move {
             let mut message = None;
             loop {
@@ -35,7 +41,6 @@ impl LiveMessage {
                 tokio::time::sleep_until(next).await;
             }
         });
-        Self(sender)
     }
 
     /// Only what fits in one message is shown.

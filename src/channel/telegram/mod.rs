@@ -7,6 +7,7 @@ mod chat;
 mod inbound;
 mod live;
 mod notices;
+mod operator;
 mod pairing;
 mod poll;
 mod queue;
@@ -85,7 +86,17 @@ pub async fn run(settings: config::Telegram, link: Link, events: &mut Events, sh
 impl Bot {
     async fn show(self: &Arc<Self>, events: &mut Events) {
         let mut notices = notices::Notices::default();
-        while let Some(event) = events.next().await {
+        let mut outbox = self.shared.operator.outbox.lock().await;
+        loop {
+            let event = tokio::select! {
+                biased;
+                event = events.next() => event,
+                Some((chat, output)) = outbox.recv() => {
+                    self.deliver(chat, output);
+                    continue;
+                }
+            };
+            let Some(event) = event else { return };
             match event {
                 Event::Opened(card) => self.open_card(card),
                 Event::Closed(card, outcome) => self.cards.close(&card.id, outcome),

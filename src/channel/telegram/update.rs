@@ -5,6 +5,18 @@ use serde_json::{Map, Value};
 
 use crate::hub::Person;
 
+/// An animation also has `document`, and a venue `location`, so the order matters.
+const UNSUPPORTED: [(&str, &str); 8] = [
+    ("animation", "an animation"),
+    ("video", "a video"),
+    ("video_note", "a video note"),
+    ("sticker", "a sticker"),
+    ("venue", "a venue"),
+    ("location", "a location"),
+    ("contact", "a contact"),
+    ("poll", "a poll"),
+];
+
 pub enum Update {
     Message(Incoming),
     Tap(Tap),
@@ -20,8 +32,20 @@ pub struct Incoming {
     pub is_second_hand: bool,
     /// Seconds since 1970.
     pub date: i64,
+    /// Or a file's caption.
     pub text: Option<String>,
+    pub file: Option<File>,
+    /// What it is, if it is neither text nor a file that we take.
+    pub unsupported: Option<&'static str>,
     pub replies_to: Option<i64>,
+}
+
+pub struct File {
+    pub id: String,
+    pub name: String,
+    pub mime_type: String,
+    /// 0 if Telegram does not say.
+    pub size: u64,
 }
 
 #[derive(Clone)]
@@ -78,6 +102,22 @@ impl User {
     }
 }
 
+impl File {
+    fn of(message: &Map<String, Value>) -> Option<Self> {
+        let kinds = [("photo", "image/jpeg"), ("voice", "audio/ogg"), ("audio", "audio/mpeg"), ("document", "")];
+        let (kind, usual_type, file) =
+            kinds.iter().find_map(|(kind, usual)| Some((kind, usual, message.get(*kind)?)))?;
+        // A photo comes in several sizes, the largest last.
+        let file = file.as_array().and_then(|sizes| sizes.last()).unwrap_or(file);
+        Some(Self {
+            id: file["file_id"].as_str()?.into(),
+            name: file["file_name"].as_str().unwrap_or(kind).into(),
+            mime_type: file["mime_type"].as_str().unwrap_or(usual_type).to_ascii_lowercase(),
+            size: file["file_size"].as_u64().unwrap_or(0),
+        })
+    }
+}
+
 impl Update {
     pub fn parse(update: &Value) -> Option<Self> {
         if let Ok(CallbackQuery { id, from, message, data }) = CallbackQuery::deserialize(&update["callback_query"]) {
@@ -92,6 +132,8 @@ impl Update {
         if from.is_bot || has(&["sender_chat", "business_connection_id", "guest_query_id"]) {
             return None;
         }
+        let file = File::of(&rest);
+        let unsupported = UNSUPPORTED.iter().find(|(key, _)| has(&[key])).map(|(_, kind)| *kind);
         Some(Self::Message(Incoming {
             chat: chat.id,
             user: from.id,
@@ -99,7 +141,9 @@ impl Update {
             is_private: chat.kind == "private" && chat.id == from.id,
             is_second_hand: has(&["forward_origin", "via_bot"]),
             date,
-            text,
+            unsupported: unsupported.or((text.is_none() && file.is_none()).then_some("this kind of message")),
+            text: text.or_else(|| Some(rest.get("caption")?.as_str()?.into())),
+            file,
             replies_to: rest.get("reply_to_message").and_then(|message| message["message_id"].as_i64()),
         }))
     }

@@ -22,7 +22,7 @@ use crate::wire::{HookCall, HookEvent, Peer};
 
 pub struct Gate {
     hub: Arc<Hub>,
-    pub stamps: Stamps,
+    pub stamps: Arc<Stamps>,
     callers: Mutex<HashMap<String, Arc<Caller>>>,
     relays: Mutex<HashMap<u32, Arc<relayed::Relay>>>,
 }
@@ -49,7 +49,8 @@ struct Memory {
 
 impl Gate {
     pub fn new(hub: Arc<Hub>, paths: Paths) -> Result<Self> {
-        Ok(Self { stamps: Stamps::new(hub.clone(), paths)?, hub, callers: Mutex::default(), relays: Mutex::default() })
+        let stamps = Arc::new(Stamps::new(hub.clone(), paths)?);
+        Ok(Self { stamps, hub, callers: Mutex::default(), relays: Mutex::default() })
     }
 
     /// On an error nothing has been sent, and the hook falls back by itself.

@@ -97,6 +97,14 @@ impl Stamps {
         self.save(&ledger)
     }
 
+    /// Whether a gated process would have its stamp, if this one ended.
+    pub fn withholds_from_others(&self, process: ProcessId) -> bool {
+        let ledger = self.ledger.lock();
+        let shared = ledger.retired.iter().filter(|retired| retired.holders.contains(&process));
+        let is_gated = |holder: &ProcessId| ledger.settled.iter().any(|it| it.process == *holder && it.gated);
+        shared.flat_map(|retired| &retired.holders).any(|holder| is_gated(holder) && holder.is_alive())
+    }
+
     fn save(&self, ledger: &Ledger) -> Result<()> {
         self.hub.store.put_note("gemini", "stamps", ledger, None)
     }

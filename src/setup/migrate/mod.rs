@@ -4,6 +4,7 @@
 
 mod claude_rules;
 mod claude_shadow;
+mod claw;
 mod gemini_settings;
 mod migration;
 mod old_hooks;
@@ -24,11 +25,15 @@ pub struct Options {
     /// Show the plan, and change nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Gemini Claw's folder [default: this one or ~/gemini-claw, if Claw is there]
+    #[arg(long, value_name = "FOLDER")]
+    pub claw: Option<std::path::PathBuf>,
 }
 
 /// A source that fails is reported and the others go on, so each reads all that it needs before it adds anything.
 const SOURCES: &[fn(&mut Migration) -> Result<()>] = &[
     // Where two sources have a value for one key, the earlier wins.
+    claw::add,
     // After the others: whether it may switch us off depends on what else the config holds.
     claude_shadow::add,
     old_hooks::add,

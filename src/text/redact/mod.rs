@@ -33,6 +33,17 @@ pub fn remember_secret(value: &str) {
     }
 }
 
+/// Whether a variable's value gives away one of our own tokens or passwords.
+pub fn holds_our_secret(value: &str) -> bool {
+    let remembered = REMEMBERED.read().unwrap_or_else(PoisonError::into_inner);
+    remembered.iter().any(|secret| value.trim() == secret || is_unmistakable(secret) && value.contains(secret))
+}
+
+/// A password such as `docker` is also a program; a long one with digits is nothing but itself.
+fn is_unmistakable(secret: &str) -> bool {
+    secret.len() >= 12 && secret.contains(|c: char| c.is_ascii_digit())
+}
+
 /// Replaces secrets with `[redacted]` in text that may be run, such as a command or a diff.
 pub fn redact(text: &str) -> Cow<'_, str> {
     hide(Context::of_code(text))
@@ -73,8 +84,7 @@ fn hide(context: Context<'_>) -> Cow<'_, str> {
 
 fn find_remembered(context: &Context, spans: &mut Vec<Span>) {
     for secret in REMEMBERED.read().unwrap_or_else(PoisonError::into_inner).iter() {
-        // A password such as `docker` is also a program; a long one with digits is nothing but itself.
-        let unmistakable = secret.len() >= 12 && secret.contains(|c: char| c.is_ascii_digit());
+        let unmistakable = is_unmistakable(secret);
         for (start, _) in context.text.match_indices(secret.as_str()) {
             if unmistakable || context.is_data(&(start..start + secret.len())) {
                 let mut at = start;

@@ -1,0 +1,65 @@
+//! Puts Gemini's permission requests, and the operator's own questions, to the rules and to people.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+
+use super::Operator;
+use crate::gemini::acp::{Agent, Permission, Verdict};
+use crate::gemini::call::{Effect, ToolCall};
+use crate::hub::{Call, Card, Ruling, Session, SessionKind};
+use crate::policy::Action;
+use crate::text::Block;
+
+impl Operator {
+    pub(super) async fn decide(&self, agent: &mut Agent, session: &Arc<Session>, permission: Permission) -> Result<()> {
+        let Permission { call, request } = permission;
+        let allowed = self.hub.config().operator.allowed_tools.clone();
+        if !allowed.is_empty() && !allowed.iter().any(|entry| names(entry, &call)) {
+            let reason = format!("This call was refused: the user allows only {} here.", allowed.join(", "));
+            return agent.answer(request, Verdict::Refuse(Some(reason))).await;
+        }
+        let summary = call.summarise(&session.cwd);
+        if self.hub.allow_by_rule(session, &summary)? {
+            return agent.answer(request, Verdict::Allow).await;
+        }
+        let mut ticket = self.hub.open(Card::approval(session.clone(), summary, call.present().await?, None, false))?;
+        let outcome = tokio::select! {
+            outcome = ticket.verdict() => Some(outcome),
+            () = agent.ended() => None,
+        };
+        let Some(outcome) = outcome else { return Err(agent.why_ended().await) };
+        let verdict = match outcome.ruling {
+            Ruling::Approved(_) => Verdict::Allow,
+            Ruling::Denied(None) => Verdict::Refuse(None),
+            _ => Verdict::Refuse(Some(outcome.reason_for_model())),
+        };
+        agent.answer(request, verdict).await?;
+        ticket.close(outcome);
+        Ok(())
+    }
+
+    /// A card that no rule can answer. Returns who approved it; any other ending is an error.
+    pub(super) async fn confirm(&self, asker: &str, folder: &Path, title: &str, details: Vec<Block>) -> Result<String> {
+        let session = self.hub.describe_session(asker, SessionKind::Bot, folder, None);
+        let call = Call { tool: "operator".into(), summary: title.into(), action: Action::Other };
+        let mut ticket = self.hub.open(Card::approval(session, call, (title.into(), details), None, false))?;
+        let outcome = ticket.verdict().await;
+        ticket.close(outcome.clone());
+        match (&outcome.ruling, &outcome.by) {
+            (Ruling::Approved(_), Some(person)) => Ok(person.to_string()),
+            _ => Err(anyhow!("{outcome}")),
+        }
+    }
+}
+
+/// An entry is a tool's name, or `run_shell_command(WORDS)` for commands that start with those words.
+fn names(entry: &str, call: &ToolCall) -> bool {
+    match (entry.strip_suffix(')').and_then(|entry| entry.split_once('(')), &call.effect) {
+        (Some((tool, words)), Effect::Shell { command, .. }) => {
+            (tool == call.tool || tool == "ShellTool") && format!("{command} ").starts_with(&format!("{words} "))
+        }
+        _ => entry == call.tool,
+    }
+}
