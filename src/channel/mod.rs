@@ -2,6 +2,7 @@
 
 pub mod irc;
 pub mod local;
+pub mod scuttlebot;
 pub mod shadowbridge;
 pub mod telegram;
 

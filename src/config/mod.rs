@@ -90,6 +90,17 @@ impl Config {
         })
     }
 
+    /// What a user should hear about IRC and scuttlebot, such as how to name operators. `variables` are a relay's.
+    pub fn chat_advice(&self, home: &Path, variables: &std::collections::HashMap<String, String>) -> Vec<String> {
+        let irc = self.irc.iter().filter(|irc| irc.operators.is_empty()).map(|_| Irc::NO_OPERATORS.to_owned());
+        let scuttlebot = match self.scuttlebot.resolve(home, Some(variables)) {
+            Ok(Some(settings)) => [settings.lack_of_operators().map(str::to_owned), settings.warning],
+            Ok(None) => [None, None],
+            Err(fault) => [Some(format!("{fault:#}")), None],
+        };
+        irc.chain(scuttlebot.into_iter().flatten()).collect()
+    }
+
     /// Who may decide and what is gated, a line for each. The phone hears when these change.
     pub fn authority(&self) -> Vec<String> {
         let mut lines = Vec::new();

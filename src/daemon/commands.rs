@@ -75,6 +75,12 @@ impl Daemon {
                 person(peer)?;
                 return self.gate.serve_relay(hello, peer, self.stopped()).await;
             }
+            Command::Variables(variables) => {
+                person(peer)?;
+                let relay = peer.pid().and_then(crate::platform::process::find).context("the client has gone")?;
+                hub.leave_variables(relay.id, crate::config::Variables(variables));
+                Value::Null
+            }
             Command::Pair { code } => json!(Some(self.pair(code, peer).await?)),
         };
         peer.answer(&answer).await;

@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 
 pub use commands::Checked;
 
-use crate::channel::Shared;
+use crate::channel::{Shared, scuttlebot};
 use crate::config::{self, Config, Install, Variables};
 use crate::feed;
 use crate::gemini::gate::Gate;
@@ -104,6 +104,7 @@ fn take_lock(paths: &Paths, in_background: bool) -> Result<Option<File>> {
 async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Result<()> {
     let termination = platform::termination()?;
     let daemon = Daemon::start(paths, variables, in_background)?;
+    let (fleet, fleet_task) = scuttlebot::Fleet::start(daemon.hub.clone());
     let socket = daemon.paths.socket();
     let mut listener = Listener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     if in_background {
@@ -143,7 +144,8 @@ async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Resul
     clients.close();
     let _ = tokio::join!(tokio::time::timeout(GRACE, clients.wait()), tokio::time::timeout(2 * GRACE, operator));
     let channels = daemon.channels.lock().stop_all();
-    channels.await;
+    fleet.detach();
+    let _ = tokio::join!(channels, tokio::time::timeout(GRACE, fleet_task));
     feed::info("daemon_stop").emit();
     Ok(())
 }
@@ -158,6 +160,7 @@ impl Daemon {
             paths.runtime(),
             paths.extension(),
             paths.stamp_policy(),
+            config::Scuttlebot::default_file(paths.home()),
             install.state_dir,
         ];
         let hub = Hub::new(store, paths.home().to_owned(), own)?;

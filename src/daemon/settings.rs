@@ -46,7 +46,7 @@ impl Daemon {
         };
         feed::configure(config.feed);
         // The channels that ran until now are the ones to tell; at a start, those are the new ones.
-        let had_channel = self.hub.has_channel();
+        let had_channel = self.hub.has_channel(None);
         if had_channel {
             feed::or_report("store_error", self.announce_authority(&config));
         }
@@ -59,7 +59,7 @@ impl Daemon {
         if previous.is_some() {
             self.prune();
         }
-        feed::info("config_loaded").with("channels", self.hub.channels().join(",")).emit();
+        feed::info("config_loaded").with("channels", self.hub.channels(None).join(",")).emit();
     }
 
     fn report_fault(&self, error: &anyhow::Error) {

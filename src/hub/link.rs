@@ -52,6 +52,28 @@ pub struct Health {
     pub queued: usize,
 }
 
+/// What a link is for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Remit {
+    Everything,
+    /// Hears what happens, and is no channel.
+    Observer,
+    /// The cards of this session, and nothing else.
+    Session(String),
+    /// The cards of the sessions in this relay's terminal, and nothing else.
+    Terminal(u32),
+}
+
+impl Remit {
+    fn covers(&self, session: &Session) -> bool {
+        match self {
+            Self::Everything | Self::Observer => true,
+            Self::Session(id) => *id == session.id,
+            Self::Terminal(pid) => Some(*pid) == session.terminal,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct LinkId(u64);
 
@@ -64,6 +86,7 @@ pub(super) struct Links {
 struct Attached {
     id: LinkId,
     name: &'static str,
+    remit: Remit,
     takes_cards: bool,
     health: Health,
     events: mpsc::UnboundedSender<Event>,
@@ -71,14 +94,23 @@ struct Attached {
 
 impl Links {
     pub fn broadcast(&self, event: &Event) {
-        let is_card = matches!(event, Event::Opened(_) | Event::Closed(..) | Event::Stuck(_));
-        for link in self.attached.iter().filter(|link| link.takes_cards || !is_card) {
+        let wants = |link: &&Attached| match event {
+            Event::Opened(card) | Event::Closed(card, _) => link.takes_cards && link.remit.covers(&card.session),
+            Event::Stuck(_) => link.takes_cards && link.remit == Remit::Everything,
+            _ => matches!(link.remit, Remit::Everything | Remit::Observer),
+        };
+        for link in self.attached.iter().filter(wants) {
             let _ = link.events.send(event.clone());
         }
     }
 
-    pub fn taking_cards(&self) -> impl Iterator<Item = (LinkId, &'static str)> {
-        self.attached.iter().filter(|link| link.takes_cards).map(|link| (link.id, link.name))
+    /// Those that take this session's cards, or with `None` every session's.
+    pub fn taking_cards(&self, session: Option<&Session>) -> impl Iterator<Item = (LinkId, &'static str)> {
+        let covers = move |remit: &Remit| session.map_or(*remit == Remit::Everything, |session| remit.covers(session));
+        self.attached
+            .iter()
+            .filter(move |link| link.takes_cards && covers(&link.remit))
+            .map(|link| (link.id, link.name))
     }
 
     pub fn status(&self) -> Vec<ChannelStatus> {
@@ -87,7 +119,7 @@ impl Links {
             takes_cards: link.takes_cards,
             health: link.health.clone(),
         };
-        self.attached.iter().map(status).collect()
+        self.attached.iter().filter(|link| link.remit != Remit::Observer).map(status).collect()
     }
 }
 
@@ -108,26 +140,31 @@ pub struct Events {
 impl Hub {
     /// A channel on which nobody may decide does not take cards. One that does first gets those already pending.
     pub fn attach(self: &Arc<Self>, name: &'static str, takes_cards: bool) -> (Link, Events) {
+        self.attach_for(Remit::Everything, name, takes_cards)
+    }
+
+    pub fn attach_for(self: &Arc<Self>, remit: Remit, name: &'static str, takes_cards: bool) -> (Link, Events) {
         let (events, receiver) = mpsc::unbounded_channel();
         let mut state = self.state.lock();
-        for pending in state.undecided().filter(|_| takes_cards) {
+        for pending in state.undecided().filter(|pending| takes_cards && remit.covers(&pending.card.session)) {
             let _ = events.send(Event::Opened(pending.card.clone()));
         }
         state.links.issued += 1;
         let id = LinkId(state.links.issued);
-        state.links.attached.push(Attached { id, name, takes_cards, health: Health::default(), events });
+        state.links.attached.push(Attached { id, name, remit, takes_cards, health: Health::default(), events });
         self.reach.send_replace(());
         let link = Link { hub: self.clone(), id, name };
         (link.clone(), Events { link, receiver })
     }
 
-    pub fn has_channel(&self) -> bool {
-        self.state.lock().links.taking_cards().next().is_some()
+    /// Whether a channel shows this session's cards, or with `None` every session's.
+    pub fn has_channel(&self, session: Option<&Session>) -> bool {
+        self.state.lock().links.taking_cards(session).next().is_some()
     }
 
-    /// The names of the channels that show cards.
-    pub fn channels(&self) -> Vec<&'static str> {
-        let mut names: Vec<_> = self.state.lock().links.taking_cards().map(|(_, name)| name).collect();
+    /// The names of the channels that do.
+    pub fn channels(&self, session: Option<&Session>) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.state.lock().links.taking_cards(session).map(|(_, name)| name).collect();
         names.sort_unstable();
         names.dedup();
         names

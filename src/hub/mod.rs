@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use card::{Answer, Call, Card, Caveat, Choice, Question};
-pub use link::{Event, Events, Health, Link, Notice};
+pub use link::{Event, Events, Health, Link, Notice, Remit};
 pub use mode::Mode;
 pub use outcome::{Outcome, Person, Response, Ruling};
 pub use request::Ticket;
@@ -61,6 +61,7 @@ struct State {
     pending: Vec<request::Pending>,
     links: link::Links,
     terminals: std::collections::HashMap<u32, Arc<Terminal>>,
+    left_variables: std::collections::HashMap<crate::platform::process::ProcessId, crate::config::Variables>,
 }
 
 impl Hub {
@@ -96,6 +97,10 @@ impl Hub {
             Err(fault) => settings.fault = Some(fault),
         }
         self.reach.send_replace(());
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
     }
 
     pub fn project(&self, dir: &Path) -> Project {

@@ -128,8 +128,11 @@ impl Hub {
     /// Ends the requests that no channel can show.
     pub(super) fn release_unreachable(&self, state: &mut State) {
         for pending in &mut state.pending {
-            let causes: Option<Vec<&str>> =
-                state.links.taking_cards().map(|(link, _)| pending.failures.get(&link).map(String::as_str)).collect();
+            let causes: Option<Vec<&str>> = state
+                .links
+                .taking_cards(Some(&pending.card.session))
+                .map(|(link, _)| pending.failures.get(&link).map(String::as_str))
+                .collect();
             if let Some(causes) = causes {
                 let cause = if causes.is_empty() { "no channel is on".to_owned() } else { causes.join("; ") };
                 self.decide(pending, Ruling::Unreachable(cause).into());

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio::sync::oneshot;
 
-use super::{Control, Driver, Event, Hub};
+use super::{Control, Driver, Event, Hub, Session};
 use crate::config::Variables;
+use crate::platform::process::{self, ProcessId};
 
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 
@@ -51,6 +52,19 @@ impl Hub {
         if let Some(terminal) = terminal {
             self.publish(&Event::TerminalClosed(terminal, exit_code));
         }
+    }
+
+    /// Keeps the variables of a relay that has no terminal to own, and is about to become Gemini.
+    pub fn leave_variables(&self, relay: ProcessId, variables: Variables) {
+        let left = &mut self.state.lock().left_variables;
+        left.retain(|process, _| process.is_alive());
+        left.insert(relay, variables);
+    }
+
+    pub fn left_variables(&self, session: &Session) -> Option<Variables> {
+        let state = self.state.lock();
+        let gemini = session.process.filter(|_| !state.left_variables.is_empty())?;
+        process::lineage(gemini.pid).find_map(|ancestor| state.left_variables.get(&ancestor.id).cloned())
     }
 
     pub fn terminal(&self, pid: u32) -> Option<Arc<Terminal>> {

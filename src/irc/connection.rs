@@ -99,10 +99,10 @@ impl<'a> Connection<'a> {
                 next = next => {
                     let Some((command, line)) = next else { return self.quit().await };
                     self.next_line_at = self.next_line_at.max(Instant::now()) + self.line_time;
-                    self.socket.write(&command).await?;
                     if let Some(line) = line {
-                        self.wires.sent(line).await;
+                        self.wires.sending(&line).await;
                     }
+                    self.socket.write(&command).await?;
                 }
                 Ok(()) = self.wires.channels.changed() => self.follow_channels(),
                 // Also tries again where we were kicked or refused.

@@ -56,7 +56,7 @@ pub enum Event {
         account: String,
     },
     Heard(Heard),
-    /// The last line with this tag has gone out.
+    /// The text with this tag is out, but for its last line. An answer to it can only come after this.
     Sent(Arc<str>),
     /// The other side has answered.
     Alive,
@@ -157,9 +157,9 @@ impl Wires {
         let _ = self.events.send(event).await;
     }
 
-    /// Reports that a line has gone out.
-    pub async fn sent(&self, line: Line) {
-        if let Some(tag) = line.tag.filter(|_| line.is_last) {
+    /// Reports that a line is about to go out.
+    pub async fn sending(&self, line: &Line) {
+        if let Some(tag) = line.tag.clone().filter(|_| line.is_last) {
             self.tell(Event::Sent(tag)).await;
         }
     }

@@ -61,6 +61,13 @@ impl Outbox {
         self.filled.notify_one();
     }
 
+    /// Returns a line that could not be sent to the front, unless it is part of a card.
+    pub fn put_back(&self, line: Line) {
+        if line.tag.is_none() {
+            self.lanes.lock()[Lane::Replies as usize].push_front(line);
+        }
+    }
+
     pub fn withdraw(&self, applies: impl Fn(&Line) -> bool) {
         self.lanes.lock().iter_mut().for_each(|lane| lane.retain(|line| !applies(line)));
     }

@@ -33,6 +33,11 @@ pub fn start_a_session(arguments: &[OsString]) -> bool {
         && !options.any(|option| is_among(WITHOUT_SESSION, option))
 }
 
+/// Whether Gemini will run one prompt, with no screen.
+pub fn give_a_prompt(arguments: &[OsString]) -> bool {
+    arguments.iter().take_while(|argument| *argument != "--").any(|option| matches!(name(option), "-p" | "--prompt"))
+}
+
 fn name(argument: &OsString) -> &str {
     argument.to_str().and_then(|argument| argument.split('=').next()).unwrap_or_default()
 }

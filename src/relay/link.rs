@@ -46,8 +46,7 @@ enum Parting {
 fn attach(paths: &Paths, events: &Sender<Event>) -> Result<Parting> {
     let (tell, open_dialog) = channel();
     let _ = events.send(Event::Attaching(tell));
-    let mut variables = crate::config::Variables::of_this_process().0;
-    variables.retain(|name, _| name.starts_with("SCUTTLEBOT_") || name == "GEMINI_SESSION_ID" || name == "TMPDIR");
+    let variables = super::scuttlebot::VARIABLES.clone();
     let hello = Hello { cwd: std::env::current_dir()?, variables, open_dialog: open_dialog.recv()? };
     let ((), mut connection) = client::ask(paths, &Body::Command(Command::Relay(hello)))?;
     let _ = events.send(Event::Attached(connection.writer()?));

@@ -8,6 +8,7 @@ mod desk;
 mod emulator;
 mod link;
 mod pilot;
+mod scuttlebot;
 mod session;
 
 use std::io::IsTerminal;
@@ -29,7 +30,15 @@ pub fn run() -> Result<ExitCode> {
         std::env::set_current_dir(&dir).with_context(|| format!("cannot change to {}", dir.display()))?;
     }
     let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    if !has_terminal || !arguments::start_a_session(&arguments) {
+    let is_relayed = has_terminal && arguments::start_a_session(&arguments);
+    if arguments::start_a_session(&arguments) || arguments::give_a_prompt(&arguments) {
+        // SAFETY: no thread has been started yet.
+        unsafe { scuttlebot::prepare(&paths, &std::env::current_dir()?) };
+        if !is_relayed {
+            scuttlebot::leave_variables(&paths);
+        }
+    }
+    if !is_relayed {
         return terminal::become_process(Command::new(&gemini).args(arguments))
             .with_context(|| format!("cannot run {}", gemini.display()));
     }

@@ -7,6 +7,7 @@ mod extension;
 pub mod migrate;
 mod pairing;
 mod plan;
+mod scuttlebot;
 
 use anyhow::{Result, bail};
 
@@ -26,14 +27,19 @@ pub struct Options {
     /// Ask nothing, and keep the present config
     #[arg(long, short)]
     pub yes: bool,
+    #[command(flatten)]
+    scuttlebot: scuttlebot::Options,
 }
 
 pub fn install(paths: &Paths, options: &Options) -> Result<()> {
     let install = Install::detect(paths)?;
     let mut plan = Plan::default();
     plan_hooks(&mut plan, paths)?;
-    if !paths.config().exists() {
-        plan.write(paths.config(), "{\n  \"enabled\": true\n}\n");
+    let present = files::read_text(&paths.config())?;
+    let json = present.clone().unwrap_or_else(|| "{\n  \"enabled\": true\n}\n".into());
+    let json = scuttlebot::apply(&options.scuttlebot, json, &mut plan, paths)?;
+    if present.as_ref() != Some(&json) {
+        plan.write(paths.config(), json);
     }
     if plan.is_empty() {
         say("The extension and the stamp policy are up to date.")?;
@@ -58,9 +64,7 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
             "No phone is paired with Telegram. `gemini-shadow pair` does that, and `gemini-shadow watch` needs no account.",
         )?;
     }
-    if config.irc.as_ref().is_some_and(|irc| irc.operators.is_empty()) {
-        say(format!("Note: {}.", crate::config::Irc::NO_OPERATORS))?;
-    }
+    config.chat_advice(paths.home(), &Default::default()).iter().try_for_each(|note| say(format!("Note: {note}.")))?;
     bridge::offer(paths, options.yes)?;
     alias::offer(paths, options.yes)?;
     say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")

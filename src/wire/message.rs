@@ -116,6 +116,8 @@ pub enum Command {
     },
     /// Attaches a relay. The connection then carries orders and reports.
     Relay(super::relay::Hello),
+    /// The `SCUTTLEBOT_*` variables for the Gemini that the client is about to become.
+    Variables(std::collections::HashMap<String, String>),
     /// Answered when someone sends the bot this code.
     Pair {
         code: String,

@@ -22,5 +22,7 @@ mod relay_terminal;
 mod rig;
 mod rules;
 mod scene;
+mod scuttlebot;
+mod scuttlebot_relay;
 mod setup;
 mod stamp;

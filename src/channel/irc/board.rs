@@ -42,7 +42,7 @@ pub struct Board {
 struct Open {
     card: Arc<Card>,
     fits: bool,
-    /// Whether its last line has gone out.
+    /// Whether all that it asks about has gone out.
     is_shown: bool,
     is_given_up: bool,
 }
@@ -122,7 +122,7 @@ impl Board {
             self.faults.insert(channel.clone(), cause.to_owned());
         }
         // Half a card is of no use after the outage; it is posted anew.
-        self.outbox.withdraw(|line| line.tag.is_some() && channels.contains(&line.target));
+        self.outbox.withdraw(|line| line.tag.is_some() && !self.joined.contains(&line.target));
         if self.joined.is_empty() && self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
             let until = self.outage.take().map_or(Instant::now() + self.rules.patience, |(_, until)| until);
             self.outage = Some((cause.to_owned(), if lasting { Instant::now() } else { until }));
@@ -159,8 +159,18 @@ impl Board {
         self.rules.channels.iter().for_each(|channel| self.outbox.say(lane, channel, text));
     }
 
-    /// Whether `message` names a request that is on show here.
-    pub fn is_named_in(&self, message: &str) -> bool {
+    /// For a channel that was left on purpose.
+    pub fn forget(&mut self, channel: &str) {
+        self.faults.remove(channel);
+        self.outbox.withdraw(|line| line.target == channel);
+    }
+
+    /// Whether `message` answers a request that is on show here. Such a message needs no address.
+    pub fn is_answered_by(&self, message: &str) -> bool {
+        self.is_named_in(message) && card::parse_answer(message).is_some()
+    }
+
+    fn is_named_in(&self, message: &str) -> bool {
         message.split_whitespace().nth(1).is_some_and(|id| self.find(id).is_some())
     }
 

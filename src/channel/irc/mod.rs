@@ -83,7 +83,7 @@ impl Channel {
     fn hear(&mut self, heard: &Heard) {
         let nick = &self.board.nick;
         let addressed = names::addressed(&heard.text, nick);
-        let is_bare_answer = self.board.is_named_in(&heard.text) && card::parse_answer(&heard.text).is_some();
+        let is_bare_answer = self.board.is_answered_by(&heard.text);
         if heard.channel.is_some() && !is_bare_answer && !names::mentions(&heard.text, nick) {
             return;
         }
@@ -95,7 +95,7 @@ impl Channel {
             };
             // Talk about us needs no reply.
             if addressed.is_some() || is_bare_answer || heard.channel.is_none() {
-                self.strangers.turn_away(heard, &self.outbox, why);
+                self.strangers.turn_away(&heard.nick, heard.origin(), &self.outbox, why);
             }
             return;
         };
@@ -114,7 +114,7 @@ impl Channel {
 }
 
 /// IRC programs keep a leading `/` for themselves, so `!status` is `/status` too.
-pub(super) fn as_command(message: &str) -> String {
+fn as_command(message: &str) -> String {
     let slashed = message.strip_prefix('!').map(|rest| format!("/{rest}"));
     let is_known = |text: &String| {
         commands::parse(text).is_some_and(|(name, _)| commands::COMMANDS.iter().any(|command| command.name == name))
@@ -137,14 +137,14 @@ fn describe(session: &Session, notice: &Notice) -> String {
 type Work = std::pin::Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// Runs commands one after another, so that messages keep their order while no verdict waits behind them.
-pub(super) struct Commands {
+struct Commands {
     outbox: Arc<Outbox>,
     queue: mpsc::Sender<Work>,
     _worker: AbortOnDropHandle<()>,
 }
 
 impl Commands {
-    pub fn start(outbox: Arc<Outbox>) -> Self {
+    fn start(outbox: Arc<Outbox>) -> Self {
         let (queue, mut waiting) = mpsc::channel::<Work>(MAX_WAITING_COMMANDS);
         let worker = tokio::spawn(async move {
             while let Some(work) = waiting.recv().await {
@@ -155,7 +155,7 @@ impl Commands {
     }
 
     /// The reply goes to `origin`.
-    pub fn run(&self, origin: &str, nick: &str, command: impl Future<Output = Reply> + Send + 'static) {
+    fn run(&self, origin: &str, nick: &str, command: impl Future<Output = Reply> + Send + 'static) {
         let (outbox, target, nick) = (self.outbox.clone(), origin.to_owned(), nick.to_owned());
         let work = async move { board::reply(&outbox, &target, &nick, command.await) };
         if self.queue.try_send(Box::pin(work)).is_err() {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::feed;
-use crate::irc::{Heard, Lane, Outbox, names};
+use crate::irc::{Lane, Outbox, names};
 
 const QUIET: Duration = Duration::from_secs(600);
 const MOST_IN_QUIET: usize = 10;
@@ -12,16 +12,16 @@ const MOST_IN_QUIET: usize = 10;
 pub struct Strangers(Vec<(String, Instant)>);
 
 impl Strangers {
-    pub fn turn_away(&mut self, heard: &Heard, outbox: &Outbox, why: &str) {
+    pub fn turn_away(&mut self, nick: &str, origin: &str, outbox: &Outbox, why: &str) {
         self.0.retain(|(_, told)| told.elapsed() < QUIET);
-        if self.0.len() == MOST_IN_QUIET || self.0.iter().any(|(nick, _)| *nick == heard.nick) {
+        if self.0.len() == MOST_IN_QUIET || self.0.iter().any(|(told, _)| told == nick) {
             return;
         }
-        self.0.push((heard.nick.clone(), Instant::now()));
-        feed::info("chat_refused").with("nick", &*heard.nick).with("why", why).emit();
+        self.0.push((nick.to_owned(), Instant::now()));
+        feed::info("chat_refused").with("nick", nick).with("why", why).emit();
         // A bot might answer, and so might a person's own agent.
-        if !names::is_agent(&heard.nick) && !names::is_service(&heard.nick) {
-            outbox.say(Lane::Notices, heard.origin(), &format!("Ignored a message from {}: {why}.", heard.nick));
+        if !names::is_agent(nick) && !names::is_service(nick) {
+            outbox.say(Lane::Notices, origin, &format!("Ignored a message from {nick}: {why}."));
         }
     }
 }

@@ -12,12 +12,16 @@ pub fn replace(text: &str, name: &str, value: &str) -> String {
     let replaced = text.split_inclusive('\n').map(|line| match assignment(line) {
         Some((found, _)) if found == name => {
             let (start, _) = line.split_once('=').unwrap_or_default();
-            // scuttlebot's hooks run the file as shell.
-            format!("{start}='{}'{}", value.replace('\'', r"'\''"), &line[line.trim_end().len()..])
+            format!("{start}={}{}", quoted(value), &line[line.trim_end().len()..])
         }
         _ => line.to_owned(),
     });
     replaced.collect()
+}
+
+/// Safe for a shell too, as which scuttlebot's hooks run the file.
+pub fn quoted(value: &str) -> String {
+    format!("'{}'", value.replace('\'', r"'\''"))
 }
 
 fn assignment(line: &str) -> Option<(&str, &str)> {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-pub use settings::{DEFAULT_URL, Level, Settings, Transport};
+pub use settings::{DEFAULT_URL, Level, Settings, Transport, variable};
 
 use super::{Reader, Variables, parse_object};
 use crate::files;

@@ -96,6 +96,11 @@ impl Settings {
         let levels = resolution.list()?.iter().map(level).collect::<Option<_>>();
         let transports = [("http", Transport::Http), ("irc", Transport::Irc)];
         let poll_interval = duration(&get("pollInterval")?)?.filter(|interval| !interval.is_zero());
+        let (nick, operators) = (get("nick")?.text()?, get("operators")?.accounts()?);
+        anyhow::ensure!(
+            !nick.as_ref().is_some_and(|nick| names::is_listed(nick, &operators)),
+            "the scuttlebot nick may not be an operator's, or a model's words would count as an operator's"
+        );
 
         Ok(Self {
             is_enabled: if is_relay { relay.or(hooks) } else { hooks.or(relay) }.unwrap_or(true),
@@ -118,11 +123,11 @@ impl Settings {
             poll_interval: poll_interval.unwrap_or(Duration::from_secs(2)),
             heartbeat: duration(&get("presenceHeartbeat")?)?.unwrap_or(Duration::from_secs(60)),
             session_id: get("sessionId")?.text()?,
-            nick: get("nick")?.text()?,
+            nick,
             state_file: get("channelStateFile")?.absolute_path()?,
             max_posts: get("afterAgentMaxPosts")?.number(1..=200)?.unwrap_or(6),
             post_width: get("afterAgentChunkWidth")?.number(8..=100_000)?.unwrap_or(360),
-            operators: get("operators")?.accounts()?,
+            operators,
             agents: get("agents")?.list()?,
             trusts_chat_names: get("trustChatNames")?.flag()?.unwrap_or(false),
             warning: None,
@@ -163,7 +168,8 @@ impl Settings {
     }
 }
 
-fn variable(key: &str) -> String {
+/// The variable that overrides a key.
+pub fn variable(key: &str) -> String {
     let words = key.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c]));
     format!("{}{}", super::PREFIX, words.collect::<String>().to_ascii_uppercase())
 }

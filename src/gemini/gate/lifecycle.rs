@@ -18,11 +18,11 @@ impl Gate {
             Some(fault) => Output::tell_desk(&fault),
             None if self.asks_for(caller) && caller.is_relayed() => Output::tell_desk(&format!(
                 "approvals can be answered here or on {}.",
-                self.hub.channels().join(" and ")
+                self.hub.channels(Some(&caller.session)).join(" and ")
             )),
             None if self.asks_for(caller) => Output::tell_desk(&format!(
                 "approvals go to {}. To answer them here instead, run `gemini-shadow desk`.",
-                self.hub.channels().join(" and ")
+                self.hub.channels(Some(&caller.session)).join(" and ")
             )),
             None => Output::no_opinion(),
         };

@@ -123,7 +123,10 @@ impl Gate {
         let config = self.hub.config();
         let exempt =
             config.approval.exempt_yolo && caller.is_yolo() || config.approval.exempt_headless && caller.is_headless();
-        config.enabled && !exempt && self.hub.mode() == crate::hub::Mode::Away && self.hub.has_channel()
+        config.enabled
+            && !exempt
+            && self.hub.mode() == crate::hub::Mode::Away
+            && self.hub.has_channel(Some(&caller.session))
     }
 
     /// If messages wait for the session, answers the hook with them, as one text, and returns that text.

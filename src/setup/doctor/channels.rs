@@ -24,13 +24,14 @@ pub(super) fn check(report: &mut Report, paths: &Paths, config: &Config) -> Resu
     if let Some(bridge) = &config.bridge {
         runtime.block_on(super::bridge::check(report, paths, bridge))?;
     }
+    let has_scuttlebot = runtime.block_on(super::scuttlebot::check(report, paths, config))?;
     let channels = running_channels(paths)?;
     for channel in channels.iter().filter(|channel| channel.name != shadowbridge::NAME) {
         let health =
             channel.health.fault.clone().map_or_else(|| Ok(channel.describe()), |fault| Err(anyhow::anyhow!(fault)));
         report.check(&channel.name, health)?;
     }
-    if channels.is_empty() {
+    if channels.is_empty() && !has_scuttlebot {
         report.note(
             "Channels",
             "none is on, so Gemini asks at the desk; run `gemini-shadow pair` or `gemini-shadow watch`",

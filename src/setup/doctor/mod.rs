@@ -3,6 +3,7 @@
 mod bridge;
 mod channels;
 mod gemini;
+mod scuttlebot;
 
 use std::process::ExitCode;
 

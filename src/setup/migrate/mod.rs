@@ -8,6 +8,7 @@ mod claw;
 mod gemini_settings;
 mod migration;
 mod old_hooks;
+pub(super) mod scuttlebot;
 
 use std::process::ExitCode;
 
@@ -34,6 +35,7 @@ pub struct Options {
 const SOURCES: &[fn(&mut Migration) -> Result<()>] = &[
     // Where two sources have a value for one key, the earlier wins.
     claw::add,
+    scuttlebot::add,
     // After the others: whether it may switch us off depends on what else the config holds.
     claude_shadow::add,
     old_hooks::add,
