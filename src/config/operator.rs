@@ -67,7 +67,7 @@ impl Operator {
             |name, variable| anyhow::Ok(key(name, variable)?.number(1..=MAX_MILLISECONDS)?.map(Duration::from_millis));
         let count = |name, variable, usual| anyhow::Ok(key(name, variable)?.number(1..=10_000)?.unwrap_or(usual));
         let modes = ["default", "auto_edit", "plan", "yolo"].map(|mode| (mode, mode));
-        let sandboxes = ["docker", "podman", "sandbox-exec", "runsc", "lxc"].map(|name| (name, name));
+        let sandboxes = ["docker", "podman", "sandbox-exec", "runsc", "lxc", "windows-native"].map(|name| (name, name));
         let sandbox = key("sandbox", "GEMINI_SANDBOX")?;
         let timeout = time("timeoutMs", "GEMINI_TIMEOUT_MS")?;
         let settings = Self {

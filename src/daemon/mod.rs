@@ -135,14 +135,19 @@ async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Resul
         ending = daemon.ended() => ending,
     };
     daemon.end(ending);
+    let operator_deadline = tokio::time::Instant::now() + 2 * GRACE;
+    let stop_operator = || tokio::time::timeout_at(operator_deadline, daemon.shared.operator.stop());
+    if ending == Ending::Stop {
+        // While we still listen: the last hook of a Gemini of ours would otherwise start the next daemon.
+        let _ = stop_operator().await;
+    }
     let _ = std::fs::remove_file(&socket);
     accepting.abort();
-    let operator = daemon.shared.operator.stop();
     if ending == Ending::Stop {
         daemon.hub.release(&Ruling::Unreachable("the daemon was stopped".into()).into(), |_| true);
     }
     clients.close();
-    let _ = tokio::join!(tokio::time::timeout(GRACE, clients.wait()), tokio::time::timeout(2 * GRACE, operator));
+    let _ = tokio::join!(tokio::time::timeout(GRACE, clients.wait()), stop_operator());
     let channels = daemon.channels.lock().stop_all();
     fleet.detach();
     let _ = tokio::join!(channels, tokio::time::timeout(GRACE, fleet_task));

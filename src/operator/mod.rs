@@ -81,7 +81,8 @@ pub struct Operator {
     outputs: mpsc::UnboundedSender<(i64, Output)>,
     /// Each output with its chat. The channel holds the lock while it runs.
     pub outbox: tokio::sync::Mutex<Outbox>,
-    trust_question: tokio::sync::Mutex<()>,
+    /// Held while a card asks about the folder.
+    trust_questions: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
     errands: Arc<Semaphore>,
     introduction: std::sync::Once,
     work: TaskTracker,
@@ -101,7 +102,7 @@ impl Operator {
             generation: AtomicU64::new(0),
             outputs,
             outbox: tokio::sync::Mutex::new(outbox),
-            trust_question: Default::default(),
+            trust_questions: Mutex::default(),
             errands: Arc::new(Semaphore::new(MAX_ERRANDS)),
             introduction: std::sync::Once::new(),
             work: TaskTracker::new(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +18,8 @@ use crate::text::{self, Block};
 const QUIET_START: Duration = Duration::from_millis(400);
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 const TYPING_EVERY: Duration = Duration::from_secs(4);
+/// A process that shares a terminal's stamp is replaced by one that does not.
+const START_ATTEMPTS: usize = 3;
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 pub struct Turn<'a> {
@@ -75,7 +77,8 @@ impl Operator {
     async fn attempt(&self, slot: &mut Option<Worker>, turn: &mut Turn<'_>, progress: &mut Progress) -> Result<()> {
         let config = self.hub.config();
         let settings = &config.operator;
-        let resume = self.memory(turn.chat)?.session.filter(|_| turn.in_chat && settings.resume_sessions);
+        let resumes = settings.resume_sessions && self.continues_chat(turn)?;
+        let resume = self.memory(turn.chat)?.session.filter(|_| resumes);
         (turn.event(feed::info("gemini_start")).with("user", turn.chat).with("output", "acp"))
             .with("session", if resume.is_some() { "present" } else { "new" })
             .with("prompt_chars", turn.text.chars().count())
@@ -105,17 +108,30 @@ impl Operator {
         resume: Option<&str>,
     ) -> Result<&'a mut Worker> {
         let name = turn.task.filter(|_| !turn.in_chat).map_or_else(|| super::chat::name(turn.chat), str::to_owned);
-        let worker = slot.insert(self.hire(&name, turn.folder).await?);
-        self.show_typing(turn);
-        if let Some(cause) = self.open(worker, resume).await? {
+        let mut attempts = 1..START_ATTEMPTS;
+        let lost = loop {
+            let worker = slot.insert(self.hire(&name, turn.folder).await?);
+            self.show_typing(turn);
+            let lost = self.open(worker, resume).await?;
+            if !self.hinders_a_terminal(worker) || attempts.next().is_none() {
+                break lost;
+            }
+            self.dismiss(slot.take()).await;
+        };
+        let worker = slot.as_mut().context("Gemini was not started")?;
+        if let Some(cause) = lost {
             let notice = Block::Text("Gemini could not resume this chat's session, so a new one begins.".into());
             self.tell(turn.chat, vec![notice, field("Cause", text::preview(&cause, 120))]);
         }
-        // Unless the chat has moved to another folder meanwhile.
-        if turn.in_chat && self.folder(turn.chat)? == turn.folder {
+        if self.continues_chat(turn)? {
             self.remember(turn.chat, |memory| memory.session = Some(worker.agent.session.clone()))?;
         }
         Ok(worker)
+    }
+
+    /// Not if the chat has moved to another folder since the turn was queued.
+    fn continues_chat(&self, turn: &Turn) -> Result<bool> {
+        Ok(turn.in_chat && self.folder(turn.chat)? == turn.folder)
     }
 
     async fn converse(

@@ -62,11 +62,12 @@ impl Operator {
 
     /// Asks first, if the user has never said whether the folder is trusted.
     pub(super) async fn trusted_surroundings(&self, asker: &str, folder: &Path) -> Result<Surroundings> {
+        if let (surroundings, Some(true)) = self.surroundings(folder)? {
+            return Ok(surroundings);
+        }
         // Tasks that start together ask once.
-        let _one_question = match self.surroundings(folder)? {
-            (surroundings, Some(true)) => return Ok(surroundings),
-            _ => self.trust_question.lock().await,
-        };
+        let question = self.trust_questions.lock().entry(folder.into()).or_default().clone();
+        let _asking = question.lock().await;
         match self.surroundings(folder)?.1 {
             Some(true) => {}
             Some(false) => bail!("Gemini is set not to trust {}; /project chooses another folder", folder.display()),

@@ -90,13 +90,6 @@ impl Stamps {
         }
     }
 
-    /// For a process of our own that is about to read policies again, as ACP does for each session.
-    pub fn unsettle(&self, process: ProcessId) -> Result<()> {
-        let mut ledger = self.ledger.lock();
-        ledger.settled.retain(|settled| settled.process != process);
-        self.save(&ledger)
-    }
-
     /// Whether a gated process would have its stamp, if this one ended.
     pub fn withholds_from_others(&self, process: ProcessId) -> bool {
         let ledger = self.ledger.lock();

@@ -1,11 +1,13 @@
 //! What the bot's sessions ask, and what the answers do.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
-use super::{Bot, assert_holds};
+use super::{Bot, assert_holds, script};
 use crate::support::gemini::MCP_TOOL;
 use crate::support::model::write_file;
-use crate::support::{DONE, Home, shell, text, tool, until};
+use crate::support::{DONE, Home, Terminal, shell, text, tool, until};
 
 #[test]
 fn a_card_shows_the_whole_call_and_rules_answer_only_where_gemini_has_no_warning() {
@@ -62,22 +64,34 @@ fn a_card_shows_the_whole_call_and_rules_answer_only_where_gemini_has_no_warning
 }
 
 #[test]
-fn a_terminal_that_starts_beside_a_warm_chat_can_still_be_approved() {
+fn a_terminal_can_be_approved_whether_it_starts_with_a_chats_gemini_or_after_it() {
     let home = Home::new();
     home.setup();
-    let bot = Bot::start_in(home, &[]);
-    let stamp_policy = || bot.home.read(".gemini/policies/zz-gemini-shadow.toml");
-    let loaded = stamp_policy();
-    bot.turn("apricot", []);
-    assert_ne!(stamp_policy(), loaded);
-    let warm = bot.geminis();
+    let held_back = r#"(until [ -e go ]; do sleep 0.1; done; cat) | gemini "$@""#;
+    let gemini = script(&home, "held-back", held_back);
+    let mut bot = Bot::start_in(home, &[("GEMINI_CLI_COMMAND", &gemini)]);
+    let approve_at = |desk: Terminal, proof: &str| {
+        bot.home.model.script_for("desk", [shell(&format!("touch {proof}"))]);
+        desk.submit("desk");
+        bot.phone.tap(&bot.phone.wait_card(proof), "Approve");
+        bot.home.wait_file(proof);
+    };
 
-    let desk = bot.home.gemini(&[]);
-    bot.home.model.script_for("desk", [shell("touch stamped")]);
-    desk.submit("desk");
-    bot.phone.tap(&bot.phone.wait_card("touch stamped"), "Approve");
-    bot.home.wait_file("stamped");
-    assert_eq!(bot.geminis(), warm);
+    bot.phone.say("apricot");
+    until("the chat's Gemini to start", || bot.geminis().len() > 1);
+    let together = bot.home.gemini(&[]);
+    bot.phone.wait_message("Session started");
+    bot.home.write("project/go", "");
+    bot.phone.wait_message(DONE);
+    let warm = bot.geminis().into_iter().collect::<BTreeSet<_>>();
+    approve_at(together, "started-together");
+    approve_at(bot.home.gemini(&[]), "started-later");
+    assert_eq!(BTreeSet::from_iter(bot.geminis()), warm);
+
+    // The hooks of a Gemini that is being ended must not bring the daemon back.
+    bot.home.cli(&["stop"]).ok();
+    until("the daemon to end", || !bot.daemon.is_running());
+    assert_eq!((bot.children(), bot.home.daemon_pid()), (vec![], None));
 }
 
 #[test]
