@@ -87,7 +87,7 @@ fn bad_frames_are_refused_with_their_cause_and_disturb_nobody() {
 fn a_frozen_daemon_hands_calls_to_the_desk_loses_no_message_and_is_named() {
     let scene = Scene::new();
     scene.fire("before-agent", scene.session.before_agent("go"));
-    scene.command("mind the tests", "Queued");
+    scene.command("/say mind the tests", "Queued");
     let pid = scene.home.daemon_pid().unwrap();
     signal(pid, Signal::STOP);
     let (hook, doctor) = (scene.gate("touch x"), scene.home.spawn("gemini-shadow", &["doctor"]));
@@ -190,7 +190,7 @@ fn the_log_is_rotated_and_holds_no_prompt_command_or_secret() {
     let (hook, card) = scene.ask("touch private-command");
     scene.phone.reply_to(&card, "private reason");
     hook.output();
-    scene.command("private steering", "Queued");
+    scene.command("/say private steering", "Queued");
     scene.fire("after-agent", scene.session.after_agent("private prompt", "private reply"));
     scene.fire("before-tool", scene.session.before_tool("write_file", json!("private text in the wrong place")));
     scene.home.cli(&["stop"]).ok();
