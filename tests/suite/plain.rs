@@ -89,10 +89,10 @@ fn edits_fetches_questions_and_steering_need_no_key() {
     phone.tap(&scene.next_card("Which colour?"), "2. Teal");
     home.model.wait_saw("Answer: Teal");
 
-    scene.command("mind the tests", "next tool call");
+    scene.command("/say mind the tests", "next tool call");
     before_call.release();
     home.model.wait_saw("mind the tests");
-    scene.command("and the docs", "Queued");
+    scene.command("/say and the docs", "Queued");
     before_reply.release();
     home.model.wait_saw("and the docs");
     scene.finish(&desk);
