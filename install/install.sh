@@ -6,8 +6,8 @@ usage() {
   cat <<'END'
 usage: install.sh [--prefix DIR] [--no-setup] [--yes]
 
-  --prefix DIR  put the executables in DIR/bin (default: ~/.local)
-  --no-setup    do not run `gemini-shadow setup` afterwards
+  --prefix DIR  put the executables in DIR/bin and the manuals in DIR/share (default: ~/.local)
+  --no-setup    only fill DIR/bin: no man pages, completions or `gemini-shadow setup`
   --yes         let setup ask nothing (the default when there is no terminal)
 END
 }
@@ -44,14 +44,22 @@ done
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 built=$root/bin
-if [ ! -x "$built/gemini-shadow" ]; then
+if [ ! -e "$built/gemini-shadow" ]; then
   command -v cargo >/dev/null || fail "building needs Rust; get it from https://rustup.rs, or use a release archive"
+  command -v "${CC:-cc}" >/dev/null || fail "building needs a C compiler; install build-essential, gcc or Xcode's tools"
+  echo "Building, which takes a few minutes the first time."
   target=${CARGO_TARGET_DIR:-$root/target}
   cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$target"
   built=$target/release
 fi
 
-mkdir -p -- "$prefix/bin"
+"$built/gemini-shadow" --version >/dev/null || fail "these executables do not run here; get the archive for $(uname -sm)"
+
+# The shell leaves the ~ of --prefix=~/x as it is.
+case $prefix in \~ | \~/*) prefix=$HOME${prefix#?} ;; esac
+if ! mkdir -p -- "$prefix/bin" || [ ! -w "$prefix/bin" ]; then
+  fail "cannot write to $prefix/bin; choose another folder with --prefix"
+fi
 bin=$(CDPATH='' cd -- "$prefix/bin" && pwd)
 # The daemon first, so that a new hook never starts an old one.
 for name in shadow shadow-session-start shadow-session-end shadow-before-agent shadow-after-agent \
@@ -63,11 +71,20 @@ for name in shadow shadow-session-start shadow-session-end shadow-before-agent s
 done
 echo "Installed the executables in $bin."
 
-case $setup in
-  ask) "$bin/gemini-shadow" setup ;;
-  yes) "$bin/gemini-shadow" setup --yes ;;
-esac
-case :$PATH: in
-  *:"$bin":*) ;;
-  *) echo "That folder is not on your PATH. Add it with: export PATH=\"$bin:\$PATH\"" ;;
-esac
+# Said last, where it is seen, even if setup is cut short.
+explain_path() {
+  case :$PATH: in *:"$bin":*) return ;; esac
+  quoted=$(printf %s "$bin" | sed 's/["$`\\]/\\&/g')
+  printf '\n%s is not on your PATH. Run this, and add it to your start-up file:\n' "$bin"
+  case ${SHELL:-} in
+    */fish) printf '  fish_add_path "%s"\n' "$quoted" ;;
+    *) printf '  export PATH="%s:%s"\n' "$quoted" "\$PATH" ;;
+  esac
+}
+trap explain_path EXIT
+trap 'exit 130' INT
+
+[ "$setup" != no ] || exit 0
+"$bin/gemini-shadow" manuals "${bin%/bin}/share" || echo "Going on without them."
+if [ "$setup" = yes ]; then set -- --yes; else set --; fi
+PATH=$PATH:$bin "$bin/gemini-shadow" setup "$@"

@@ -29,12 +29,22 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// Replaces the file in one step. A link is followed, so that a dotfiles setup stays intact.
 pub fn write_private(path: &Path, contents: &[u8]) -> Result<()> {
+    replace(path, contents, None)
+}
+
+/// Like [`write_private`], for a file that is not ours: if it exists, it keeps its mode.
+pub fn write_keeping_mode(path: &Path, contents: &[u8]) -> Result<()> {
+    replace(path, contents, fs::metadata(path).ok().map(|present| present.permissions()))
+}
+
+fn replace(path: &Path, contents: &[u8], mode: Option<fs::Permissions>) -> Result<()> {
     let write = || {
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = target.parent().context("it has no folder")?;
         platform::create_private_folder(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(contents)?;
+        mode.map_or(Ok(()), |mode| file.as_file().set_permissions(mode))?;
         file.as_file().sync_all()?;
         file.persist(&target)?;
         anyhow::Ok(())

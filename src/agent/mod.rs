@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 
 use self::history::History;
 use self::model::Model;
-use self::options::Options;
+pub use self::options::Options;
 use self::rate::{Rate, Turn};
 use crate::config::Variables;
 use crate::irc::{Client, Event, Heard, Lane, Outbox, names, wrap};

@@ -1,11 +1,13 @@
 //! The `gemini-shadow` command line.
 
 mod demo;
+mod manuals;
 mod report;
 mod rules;
 mod watch;
 
 use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -14,6 +16,7 @@ use clap::{Parser, Subcommand};
 use serde::de::DeserializeOwned;
 
 use crate::console::say;
+use crate::daemon::Starter;
 use crate::hub::Mode;
 use crate::paths::Paths;
 use crate::wire::{self, Body, client};
@@ -33,7 +36,7 @@ enum Command {
     Setup(setup::Options),
     /// Pair a phone with your Telegram bot
     Pair,
-    /// Remove the extension and the stamp policy
+    /// Remove the extension, the stamp policy and the login service
     Uninstall {
         /// Ask nothing
         #[arg(long, short)]
@@ -56,9 +59,20 @@ enum Command {
         /// How hooks start it
         #[arg(long, hide = true)]
         background: bool,
+        /// How the login service starts its keeper
+        #[arg(long, hide = true)]
+        service: bool,
+        /// How the keeper starts it
+        #[arg(long, hide = true)]
+        kept: bool,
         /// Read variables from this file, such as Gemini Claw's .env
         #[arg(long, value_name = "FILE")]
-        env_file: Option<std::path::PathBuf>,
+        env_file: Option<PathBuf>,
+    },
+    /// Start the daemon at login, so that the phone reaches it while no Gemini runs
+    Service {
+        #[command(subcommand)]
+        action: Option<setup::service::Action>,
     },
     /// Stop the daemon; waiting requests go back to Gemini
     Stop,
@@ -113,6 +127,16 @@ enum Command {
     },
     /// Send approvals to your phone again
     Away,
+    /// Print shell completions for gemini-shadow and gemini-agent
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages, and completions for bash, zsh and fish
+    Manuals {
+        /// A share folder, such as ~/.local/share
+        dir: PathBuf,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -144,7 +168,11 @@ fn run(command: Command, paths: Paths) -> Result<ExitCode> {
         Command::Doctor => return setup::doctor(&paths),
         Command::Status { json } => report::status(&paths, json)?,
         Command::Demo => demo::run(&paths)?,
-        Command::Daemon { background, env_file } => daemon::run(paths, background, env_file)?,
+        Command::Daemon { service: true, .. } => return daemon::keeper::run(&paths),
+        Command::Daemon { kept: true, .. } => return daemon::run(paths, Starter::Keeper, None),
+        Command::Daemon { background: true, .. } => return daemon::run(paths, Starter::Client, None),
+        Command::Daemon { env_file, .. } => return daemon::run(paths, Starter::User, env_file),
+        Command::Service { action } => return setup::service::run(&paths, action.unwrap_or_default()),
         Command::Stop => say(match client::stop(&paths)? {
             Some(pid) => format!("Stopped the daemon (process {pid}). The next hook starts it again."),
             None => "The daemon is not running.".into(),
@@ -158,6 +186,8 @@ fn run(command: Command, paths: Paths) -> Result<ExitCode> {
         Command::Log { json, limit } => report::log(&paths, json, limit)?,
         Command::Desk { duration } => set_mode(wire::Command::Desk { seconds: duration.map(|stay| stay.as_secs()) })?,
         Command::Away => set_mode(wire::Command::Away)?,
+        Command::Completions { shell } => manuals::print_completions(shell)?,
+        Command::Manuals { dir } => manuals::write(&dir)?,
     }
     Ok(ExitCode::SUCCESS)
 }

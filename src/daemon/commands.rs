@@ -61,7 +61,7 @@ impl Daemon {
                 person(peer)?;
                 let pid = std::process::id();
                 ensure!(self.in_background, "a daemon already runs in the foreground, as process {pid}");
-                self.end(Ending::MakeWay);
+                self.end(Ending::HandOver);
                 Value::Null
             }
             Command::Watch => {

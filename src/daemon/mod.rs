@@ -2,17 +2,20 @@
 
 mod channels;
 mod commands;
+pub mod keeper;
 mod server;
 mod settings;
 
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use commands::Checked;
@@ -27,7 +30,7 @@ use crate::paths::Paths;
 use crate::platform::{self, Listener};
 use crate::store::Store;
 use crate::text::{self, Block};
-use crate::wire::{self, Body, client};
+use crate::wire::client;
 
 /// How long a stopping daemon gives its clients, and then its channels, to finish.
 const GRACE: Duration = Duration::from_secs(2);
@@ -49,35 +52,58 @@ struct Daemon {
 enum Ending {
     /// Waiting requests go back to the desk.
     Stop,
-    /// Clients send their requests again, to the next daemon.
-    MakeWay,
+    /// Clients send their requests again, to the daemon that asked for this one's place.
+    HandOver,
+    /// Likewise, to a newer build.
+    Upgrade,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Starter {
+    /// In a terminal.
+    User,
+    /// A hook or a command, in case no other daemon runs.
+    Client,
+    /// The login service's [`keeper`].
+    Keeper,
 }
 
 /// A daemon in the background takes nothing from its environment, which a hook's repository may have filled.
-pub fn run(paths: Paths, in_background: bool, env_file: Option<PathBuf>) -> Result<()> {
+pub fn run(paths: Paths, starter: Starter, env_file: Option<PathBuf>) -> Result<ExitCode> {
+    let in_background = starter != Starter::User;
     let mut variables = if in_background { Variables::default() } else { Variables::of_this_process() };
     if let Some(file) = env_file {
         let file = std::path::absolute(file)?.to_string_lossy().into_owned();
         variables.0.insert(config::Operator::ENV_FILE_VARIABLE.into(), file);
     }
     if !in_background {
-        ensure!(
-            !crate::gemini::launch::descends_from_gemini(std::process::id()),
-            "a command that Gemini runs may not start the daemon; use a terminal of your own"
-        );
+        ensure_started_by_user()?;
         Config::load(&paths.config(), &variables)?;
     }
-    let Some(_lock) = take_lock(&paths, in_background)? else { return Ok(()) };
+    let released = if starter == Starter::Keeper { keeper::released() } else { CancellationToken::new() };
+    let Some(_lock) = take_lock(&paths, starter, &released)? else { return Ok(ExitCode::SUCCESS) };
     feed::start(paths.log(), !in_background, Config::default().feed);
     std::panic::set_hook(Box::new(|panic| feed::error("panic", panic).emit()));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(serve(paths, variables, in_background));
+    let result = runtime.block_on(serve(paths, variables, starter, released));
     runtime.shutdown_background();
-    result.inspect_err(|error| feed::error("daemon_failed", error).emit())
+    Ok(match result.inspect_err(|error| feed::error("daemon_failed", error).emit())? {
+        Ending::HandOver if starter == Starter::Keeper => keeper::HANDED_OVER.into(),
+        Ending::Upgrade if starter == Starter::Keeper => keeper::OUTDATED.into(),
+        _ => ExitCode::SUCCESS,
+    })
 }
 
-/// `None` if a daemon already serves this home, and this one was only started in case.
-fn take_lock(paths: &Paths, in_background: bool) -> Result<Option<File>> {
+pub fn ensure_started_by_user() -> Result<()> {
+    ensure!(
+        !crate::gemini::launch::descends_from_gemini(std::process::id()),
+        "a command that Gemini runs may not start the daemon or change its service; use a terminal of your own"
+    );
+    Ok(())
+}
+
+/// `None` if another daemon serves this home, and this one is not needed.
+fn take_lock(paths: &Paths, starter: Starter, released: &CancellationToken) -> Result<Option<File>> {
     let path = paths.runtime().join("daemon.lock");
     let open = || {
         platform::create_private_folder(&paths.runtime())?;
@@ -86,12 +112,18 @@ fn take_lock(paths: &Paths, in_background: bool) -> Result<Option<File>> {
     };
     let lock = open().with_context(|| format!("cannot open {}", path.display()))?;
     let began = Instant::now();
+    let mut was_refused = false;
     loop {
         match lock.try_lock() {
             Ok(()) => return Ok(Some(lock)),
             Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the daemon's file"),
-            Err(TryLockError::WouldBlock) if !in_background => {
-                client::ask_if_running::<()>(paths, &Body::Command(wire::Command::HandOver))?;
+            Err(TryLockError::WouldBlock) if released.is_cancelled() => return Ok(None),
+            Err(TryLockError::WouldBlock) if starter == Starter::User => client::ask_to_hand_over(paths)?,
+            // The service outwaits a daemon in a terminal, however long that runs.
+            Err(TryLockError::WouldBlock) if starter == Starter::Keeper => {
+                was_refused = was_refused || client::ask_to_hand_over(paths).is_err();
+                std::thread::sleep(Duration::from_millis(if was_refused { 250 } else { 10 }));
+                continue;
             }
             Err(TryLockError::WouldBlock) if platform::connect(&paths.socket()).is_ok() => return Ok(None),
             Err(TryLockError::WouldBlock) => {}
@@ -101,13 +133,13 @@ fn take_lock(paths: &Paths, in_background: bool) -> Result<Option<File>> {
     }
 }
 
-async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Result<()> {
+async fn serve(paths: Paths, variables: Variables, starter: Starter, released: CancellationToken) -> Result<Ending> {
     let termination = platform::termination()?;
-    let daemon = Daemon::start(paths, variables, in_background)?;
+    let daemon = Daemon::start(paths, variables, starter != Starter::User)?;
     let (fleet, fleet_task) = scuttlebot::Fleet::start(daemon.hub.clone());
     let socket = daemon.paths.socket();
     let mut listener = Listener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
-    if in_background {
+    if starter == Starter::Client {
         platform::report_ready()?;
     }
     feed::info("daemon_start").with("version", env!("CARGO_PKG_VERSION")).with("pid", std::process::id()).emit();
@@ -132,6 +164,7 @@ async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Resul
     });
     let ending = tokio::select! {
         () = termination => Ending::Stop,
+        () = released.cancelled() => Ending::Stop,
         ending = daemon.ended() => ending,
     };
     daemon.end(ending);
@@ -152,7 +185,7 @@ async fn serve(paths: Paths, variables: Variables, in_background: bool) -> Resul
     fleet.detach();
     let _ = tokio::join!(channels, tokio::time::timeout(GRACE, fleet_task));
     feed::info("daemon_stop").emit();
-    Ok(())
+    Ok(ending)
 }
 
 impl Daemon {

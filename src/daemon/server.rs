@@ -31,7 +31,7 @@ impl Daemon {
         let result = tokio::select! {
             biased;
             result = self.dispatch(&request, &mut peer) => Some(result),
-            _ = ending.wait_for(|ending| *ending == Some(Ending::MakeWay)) => None,
+            _ = ending.wait_for(|ending| matches!(ending, Some(Ending::HandOver | Ending::Upgrade))) => None,
         };
         match result {
             Some(Ok(())) => {}
@@ -55,7 +55,7 @@ impl Daemon {
         // A daemon that the user runs in a terminal is theirs to restart, as long as it understands the client.
         if (protocol, build) > (PROTOCOL, BUILD) && (self.in_background || protocol != PROTOCOL) {
             feed::info("upgrade").with("build", build).emit();
-            self.end(Ending::MakeWay);
+            self.end(Ending::Upgrade);
             return std::future::pending().await;
         }
         if protocol != PROTOCOL {

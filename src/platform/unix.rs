@@ -76,11 +76,16 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(fs::metadata(path)?.permissions().mode() & 0o700))
 }
 
+/// Has the process know only `home`, and keep no folder in use.
+pub fn isolate(command: &mut Command, home: &Path) {
+    command.env_clear().env("HOME", home).current_dir("/");
+}
+
 /// Starts a process that is nobody's child and knows only `home`, and waits until it calls [`report_ready`] or exits.
 /// Returns what it wrote to standard error.
 pub fn start_detached(command: &mut Command, home: &Path, patience: Duration) -> io::Result<String> {
     let (mut ours, theirs) = Stream::pair()?;
-    command.env_clear().env("HOME", home).current_dir("/");
+    isolate(command, home);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(OwnedFd::from(theirs));
     // SAFETY: setsid, fork and _exit are async-signal-safe, and nothing else runs between fork and exec.
     unsafe {

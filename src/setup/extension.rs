@@ -34,6 +34,8 @@ pub fn install(plan: &mut Plan, paths: &Paths) -> Result<()> {
     for (name, contents) in FILES {
         plan.write(paths.extension().join(name), contents);
     }
+    // With this record, Gemini would load a linked folder in place of ours, or replace ours when it updates extensions.
+    plan.remove(paths.extension().join(".gemini-extension-install.json"));
     for name in EXECUTABLES {
         let executable = paths::executable(name)?;
         ensure!(executable.is_file(), "{} is missing; install all the executables side by side", executable.display());

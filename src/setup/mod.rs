@@ -8,6 +8,7 @@ pub mod migrate;
 mod pairing;
 mod plan;
 mod scuttlebot;
+pub mod service;
 
 use anyhow::{Result, bail};
 
@@ -20,7 +21,7 @@ use crate::console::{confirm, say};
 use crate::gemini::stamp::policy_file;
 use crate::paths::Paths;
 use crate::wire::client;
-use crate::{files, platform};
+use crate::{files, platform, text};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -48,6 +49,7 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
     }
     files::write_private(&Install::file(paths), &serde_json::to_vec_pretty(&install)?)?;
     platform::make_private(&paths.config())?;
+    service::follow_executables(paths).or_else(|error| carry_on("The login service was not updated", &error))?;
     if install.gemini.is_none() {
         say(
             "Gemini CLI is not on your PATH. Install it with `npm install -g @google/gemini-cli`, and run setup again.",
@@ -58,7 +60,7 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
     let config = Config::load(&paths.config(), &Variables::default())?;
     let is_paired = config.telegram.as_ref().is_some_and(|telegram| !telegram.allowed_user_ids.is_empty());
     if !is_paired && !options.yes && confirm("\nPair a phone through Telegram now?", true)? {
-        pair(paths)?;
+        pair(paths).or_else(|error| carry_on("No phone was paired", &error))?;
     } else if !is_paired {
         say(
             "No phone is paired with Telegram. `gemini-shadow pair` does that, and `gemini-shadow watch` needs no account.",
@@ -67,7 +69,17 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
     config.chat_advice(paths.home(), &Default::default()).iter().try_for_each(|note| say(format!("Note: {note}.")))?;
     bridge::offer(paths, options.yes)?;
     alias::offer(paths, options.yes)?;
-    say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")
+    say("\nReady. Try `gemini-shadow demo`, then start `gemini`. Restart any Gemini that is already running.")?;
+    if which::which("gemini-shadow").is_err() {
+        let own = crate::paths::executable("gemini-shadow")?;
+        say(format!("First add {} to your PATH.", own.parent().unwrap_or(&own).display()))?;
+    }
+    Ok(())
+}
+
+/// A step that can be done later is no reason to leave setup unfinished.
+fn carry_on(outcome: &str, error: &anyhow::Error) -> Result<()> {
+    say(format!("{outcome}: {}.", text::visible_line(&text::redact_output(&format!("{error:#}")))))
 }
 
 fn plan_hooks(plan: &mut Plan, paths: &Paths) -> Result<()> {
@@ -84,7 +96,11 @@ pub fn uninstall(paths: &Paths, yes: bool) -> Result<()> {
     plan.remove(paths.stamp_policy());
     plan.remove(paths.extension());
     alias::remove(&mut plan, paths);
-    if plan.is_empty() {
+    let has_service = service::is_installed(paths);
+    if has_service {
+        say("The login service will be removed too.")?;
+    }
+    if plan.is_empty() && !has_service {
         say("Gemini has nothing of ours installed.")?;
     } else if !plan.carry_out(paths, yes)? {
         bail!("nothing was removed; `gemini-shadow uninstall --yes` removes without asking");
@@ -93,8 +109,15 @@ pub fn uninstall(paths: &Paths, yes: bool) -> Result<()> {
     for folder in [paths.stamp_policy(), paths.extension()].iter().filter_map(|path| path.parent()) {
         let _ = std::fs::remove_dir(folder);
     }
+    if has_service {
+        service::remove(paths)?;
+    }
     client::stop(paths)?;
     say("Uninstalled. Restart any Gemini that is still running. These stay, for you to delete:")?;
     let kept = [paths.config(), Install::load(paths)?.state_dir, paths.runtime(), paths.log()];
-    kept.iter().filter(|path| path.exists()).try_for_each(|path| say(format!("  {}", path.display())))
+    kept.iter().filter(|path| path.exists()).try_for_each(|path| say(format!("  {}", path.display())))?;
+    say(format!(
+        "  {}, and the other gemini-* executables of ours beside it",
+        crate::paths::executable("gemini-shadow")?.display()
+    ))
 }

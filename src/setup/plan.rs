@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::config::Scuttlebot;
 use crate::console::{confirm, say};
 use crate::paths::Paths;
 use crate::{files, platform};
@@ -76,7 +77,7 @@ impl Plan {
                 let names = inside.components().filter(|part| matches!(part, std::path::Component::Normal(_)));
                 files::write_private(&backups.join(names.collect::<PathBuf>()), &old)?;
             }
-            change.make(&path).with_context(|| format!("cannot change {}", path.display()))?;
+            change.make(&path, paths).with_context(|| format!("cannot change {}", path.display()))?;
         }
         if backups.exists() {
             say(format!("The earlier versions are in {}.", backups.display()))?;
@@ -86,9 +87,15 @@ impl Plan {
 }
 
 impl Change {
-    fn make(self, path: &Path) -> Result<()> {
+    fn make(self, path: &Path, paths: &Paths) -> Result<()> {
+        // Our own, and the one file of another program into which we write a token.
+        let tokens = Scuttlebot::default_file(paths.home());
+        let private = [paths.config(), paths.runtime(), paths.extension(), paths.stamp_policy(), tokens];
         match self {
-            Self::Write(contents) => files::write_private(path, &contents)?,
+            Self::Write(contents) if private.iter().any(|place| path.starts_with(place)) => {
+                files::write_private(path, &contents)?
+            }
+            Self::Write(contents) => files::write_keeping_mode(path, &contents)?,
             Self::Link(executable) => {
                 platform::create_private_folder(path.parent().context("it has no folder")?)?;
                 let _ = fs::remove_file(path);

@@ -17,8 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(8);
 
 pub const SILENT: &str = "the daemon does not answer; run `gemini-shadow doctor`";
 
-/// An upgrade needs one more try. More than a few means that two installs are replacing each other.
-const MAX_TRIES: usize = 3;
+/// Each change of daemon costs a try or two. Many more means that two installs are replacing each other.
+const MAX_TRIES: usize = 8;
 
 /// Sends the request, to a daemon started for it if none runs, and returns the first answer.
 pub fn ask<T: DeserializeOwned>(paths: &Paths, body: &Body) -> Result<(T, Connection)> {
@@ -42,6 +42,12 @@ pub fn ask_if_running<T: DeserializeOwned>(paths: &Paths, body: &Body) -> Result
         Some(answer) => Ok(Some(answer)),
         None => Ok(Some(ask(paths, body)?.0)),
     }
+}
+
+/// Asks a running daemon to make way. Unlike [`ask`], it never starts another.
+pub fn ask_to_hand_over(paths: &Paths) -> Result<()> {
+    let request = frame::encode(&Request::new(Body::Command(super::Command::HandOver)), frame::MAX_BYTES)?;
+    Connection::open(paths)?.map_or(Ok(()), |mut connection| connection.exchange::<()>(&request).map(drop))
 }
 
 pub struct Connection(BufReader<Stream>);
@@ -103,8 +109,12 @@ fn lost(error: io::Error) -> anyhow::Error {
 }
 
 fn start_daemon(paths: &Paths) -> Result<Connection> {
-    let _turn = wait_for_turn(paths).with_context(|| format!("cannot use {}", paths.runtime().display()))?;
-    if let Some(connection) = Connection::open(paths)? {
+    let mut found = None;
+    let _turn = wait_for_turn(paths, || {
+        found = Connection::open(paths).ok().flatten();
+        found.is_some()
+    })?;
+    if let Some(connection) = found.map_or_else(|| Connection::open(paths), |found| Ok(Some(found)))? {
         return Ok(connection);
     }
     let daemon = paths::executable("gemini-shadow")?;
@@ -114,15 +124,17 @@ fn start_daemon(paths: &Paths) -> Result<Connection> {
     Connection::open(paths)?.with_context(|| format!("the daemon did not start: {}", complaint.trim()))
 }
 
-/// Of many clients that find no daemon, one starts it while the others wait here.
-fn wait_for_turn(paths: &Paths) -> Result<File> {
-    platform::create_private_folder(&paths.runtime())?;
-    let lock = platform::open_private(&paths.runtime().join("start.lock"))?;
+/// Of many clients that find no daemon, one starts it while the others wait here, until there is no more need.
+pub fn wait_for_turn(paths: &Paths, mut is_needless: impl FnMut() -> bool) -> Result<Option<File>> {
+    let lock = platform::create_private_folder(&paths.runtime())
+        .and_then(|()| platform::open_private(&paths.runtime().join("start.lock")))
+        .with_context(|| format!("cannot use {}", paths.runtime().display()))?;
     let began = Instant::now();
     loop {
         match lock.try_lock() {
-            Ok(()) => return Ok(lock),
-            Err(TryLockError::Error(error)) => return Err(error.into()),
+            Ok(()) => return Ok(Some(lock)),
+            Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the daemon's start"),
+            Err(TryLockError::WouldBlock) if is_needless() => return Ok(None),
             Err(TryLockError::WouldBlock) => ensure!(began.elapsed() < PATIENCE, "another start is stuck"),
         }
         std::thread::sleep(Duration::from_millis(2));

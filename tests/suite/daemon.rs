@@ -21,11 +21,11 @@ fn send(home: &Home, bytes: &[u8]) -> UnixStream {
     stream
 }
 
-fn exchange(home: &Home, bytes: &[u8]) -> Value {
+pub fn exchange(home: &Home, bytes: &[u8]) -> Value {
     serde_json::from_slice(&frame::read_blocking(&mut send(home, bytes), frame::MAX_BYTES).unwrap()).unwrap()
 }
 
-fn request(protocol: u32, build: u64, body: Value) -> Vec<u8> {
+pub fn request(protocol: u32, build: u64, body: Value) -> Vec<u8> {
     frame::encode(&json!({"protocol": protocol, "build": build, "body": body}), frame::MAX_BYTES).unwrap()
 }
 

@@ -72,7 +72,10 @@ fn faults_of_the_install_are_found() {
 fn faults_in_geminis_settings_are_found() {
     let scene = healthy();
     let old_hook = json!([{"hooks": [{"type": "command", "command": "~/.gemini/hooks/scuttlebot-post.sh"}]}]);
+    let old_script = json!([{"hooks": [{"type": "command", "command": "bash gemini-shadow/scripts/hooks/ask.sh"}]}]);
     for (settings, fault, fix) in [
+        (json!({"hooks": {"BeforeTool": old_script}}), "old hook set", "gemini-shadow migrate"),
+        (json!({"extensions": {"disabled": ["gemini-shadow"]}}), "extension is disabled", "extensions.disabled"),
         (json!({"hooksConfig": {"enabled": false}}), "hooks are disabled", "hooksConfig.enabled"),
         (json!({"hooksConfig": {"disabled": ["gemini-shadow"]}}), "hooks are disabled", "/hooks enable"),
         (json!({"hooks": {"AfterTool": old_hook}}), "old hook set", "gemini-shadow migrate"),
@@ -83,6 +86,26 @@ fn faults_in_geminis_settings_are_found() {
         scene.home.write(".gemini/settings.json", settings.to_string());
         assert_finds(&scene.home, fault, fix);
     }
+}
+
+#[test]
+fn faults_outside_the_users_settings_are_found() {
+    let scene = healthy();
+    let home = &scene.home;
+    home.write(".gemini/.env", "GEMINI_API_KEY=x\nGEMINI_SANDBOX=docker\n");
+    assert_finds(home, "hides the daemon's socket", ".gemini/.env");
+    home.write("project/.env", "GEMINI_SANDBOX=false\n");
+    run(home, &["doctor"]).ok();
+
+    home.write("system.json", r#"{"hooksConfig": {"enabled": false}}"#);
+    let mut doctor = home.command("gemini-shadow");
+    doctor.arg("doctor").env("PATH", &home.path).env("GEMINI_SANDBOX", "true");
+    let report = Running::spawn(doctor.env("GEMINI_CLI_SYSTEM_SETTINGS_PATH", home.path.join("system.json"))).output();
+    assert_has(&report.stdout, "system.json: hooks are disabled");
+    assert_has(&report.stdout, "unset it in your shell");
+
+    home.write("project/.gemini/settings.json", r#"{"tools": {"sandbox": true}}"#);
+    assert_finds(home, "project/.gemini/settings.json", "turn the sandbox off");
 }
 
 #[test]

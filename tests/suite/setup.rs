@@ -1,13 +1,15 @@
 //! Installing, pairing and uninstalling.
 
+use std::fs::{self, Permissions};
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
 use crate::scene::{Scene, assert_has};
 use crate::support::home::bin_dir;
 use crate::support::telegram::USER;
-use crate::support::{Home, Running, until};
+use crate::support::{DONE, Home, Running, shell, until};
 
 const CONFIG: &str = ".gemini-shadow-config.json";
 const HOOK_TABLE: &str = ".gemini/extensions/gemini-shadow/hooks/hooks.json";
@@ -66,13 +68,69 @@ fn the_installer_takes_a_release_to_a_working_demo() {
     assert_has(&install(&["--what"]).stderr, "unknown argument");
     install(&["--prefix", "../else where", "--no-setup"]).ok();
     assert!(home.path.join("else where/bin/gemini-shadow-before-tool").exists());
+    assert_eq!(home.path.join("else where").read_dir().unwrap().count(), 1);
     assert_eq!(home.read(HOOK_TABLE), "");
 
     assert_has(install(&[]).ok(), "not on your PATH");
+    assert_has(&home.read(".local/share/man/man1/gemini-shadow.1"), "doctor");
     let linked = home.path.join(".gemini/extensions/gemini-shadow/bin/gemini-shadow").canonicalize().unwrap();
     assert_eq!(linked, home.path.join(".local/bin/gemini-shadow"));
     let demo = home.spawn(linked.to_str().unwrap(), &["demo"]).feed("y\n");
     assert_has(demo.output().ok(), "Gemini would now run the command");
+}
+
+#[test]
+fn the_users_files_keep_their_mode_and_our_config_becomes_private() {
+    let home = Home::new();
+    let old_hook = json!([{"hooks": [{"type": "command", "command": "bash gemini-shadow/scripts/hooks/ask.sh"}]}]);
+    home.gemini_settings(json!({"hooks": {"BeforeTool": old_hook}}));
+    home.write(".bashrc", "# mine\nalias gemini=gemini-relay # added by gemini-shadow setup\n");
+    home.write(".claude-shadow-config.json", r#"{"enabled": true, "bridgeHost": "127.0.0.1", "bridgePort": 9}"#);
+    home.write(CONFIG, "{}");
+    let files = [".gemini/settings.json", ".bashrc", CONFIG].map(|name| home.path.join(name));
+    let before = files.clone().map(|file| {
+        fs::set_permissions(&file, Permissions::from_mode(0o664)).unwrap();
+        fs::read(file).unwrap()
+    });
+    home.cli(&["migrate", "--yes"]).ok();
+    home.cli(&["uninstall", "--yes"]).ok();
+    assert!(files.iter().zip(before).all(|(file, before)| fs::read(file).unwrap() != before));
+    assert_eq!(files.map(|file| file.metadata().unwrap().permissions().mode() & 0o777), [0o664, 0o664, 0o600]);
+}
+
+#[test]
+fn setup_finishes_for_someone_who_has_no_token_yet() {
+    let home = Home::new();
+    let setup = home.spawn("gemini-shadow", &["setup"]).feed("\n".repeat(5)).output();
+    assert_has(setup.ok(), "No phone was paired: no token was given; run `gemini-shadow pair`");
+    assert_has(setup.ok(), "Ready.");
+}
+
+#[test]
+fn the_extension_alone_says_once_what_to_do_and_setup_takes_it_over() {
+    let scene = Scene::new();
+    let home = &scene.home;
+    home.reserve_gemini();
+    let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/plugin");
+    home.run("gemini", &["extensions", "install", plugin, "--consent"]).ok();
+    let desk = home.gemini(&[]);
+    desk.wait_for("Gemini Shadow is not set up yet");
+    let told = desk.text().matches("Gemini Shadow").count();
+    home.model.script([shell("touch allowed")]);
+    desk.submit("go on");
+    desk.wait_dialog();
+    desk.press("1");
+    desk.wait_for(DONE);
+    desk.wait_idle();
+    assert!(home.has("allowed") && desk.text().matches("Gemini Shadow").count() <= told, "{}", desk.text());
+    drop(desk);
+
+    assert_has(&home.cli(&["doctor"]).stdout, "hook executables are missing");
+    assert_has(
+        home.cli(&["setup", "--yes"]).ok(),
+        "remove ~/.gemini/extensions/gemini-shadow/.gemini-extension-install",
+    );
+    assert_has(home.cli(&["doctor"]).ok(), "No faults found");
 }
 
 #[test]

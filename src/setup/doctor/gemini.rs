@@ -14,12 +14,14 @@ use crate::paths::Paths;
 
 /// The oldest Gemini CLI that the test suite has run against.
 const OLDEST_VERSION: [u32; 2] = [0, 72];
+const SANDBOX: &str = "GEMINI_SANDBOX";
 const UPGRADE: &str = "run `npm install -g @google/gemini-cli`";
 
 pub(super) fn check(report: &mut Report, paths: &Paths) -> Result<()> {
     report.check("Gemini CLI", check_version(paths))?;
     let project = std::env::current_dir().ok().map(|dir| dir.join(".gemini")).filter(|dir| *dir != paths.gemini());
-    for file in std::iter::once(paths.gemini()).chain(project).map(|dir| dir.join("settings.json")) {
+    let own = std::iter::once(paths.gemini()).chain(project).map(|dir| dir.join("settings.json"));
+    for file in own.chain([system_settings()]) {
         if file.exists() {
             let result = check_settings(&file).with_context(|| file.display().to_string());
             report.check("Gemini's settings", result.map(|()| format!("{} is fine", file.display())))?;
@@ -31,6 +33,16 @@ pub(super) fn check(report: &mut Report, paths: &Paths) -> Result<()> {
         }
     }
     report.check("Gemini's policies", check_policies(paths))
+}
+
+/// An administrator's settings, which outrank the user's.
+fn system_settings() -> PathBuf {
+    let usual = match std::env::consts::OS {
+        "macos" => "/Library/Application Support/GeminiCli/settings.json",
+        "windows" => r"C:\ProgramData\gemini-cli\settings.json",
+        _ => "/etc/gemini-cli/settings.json",
+    };
+    std::env::var_os("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or(usual.into()).into()
 }
 
 fn check_version(paths: &Paths) -> Result<String> {
@@ -91,13 +103,25 @@ fn check_settings(file: &Path) -> Result<()> {
 
 fn check_environment(paths: &Paths) -> Result<()> {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if variable("GEMINI_SANDBOX").is_some_and(|sandbox| !["0", "false"].contains(&sandbox.to_lowercase().as_str())) {
-        bail!("GEMINI_SANDBOX runs hooks in a sandbox that hides the daemon's socket; unset it");
+    let sandbox =
+        variable(SANDBOX).map(|value| (value, "your shell".to_owned())).or_else(|| sandbox_in_env_file(paths));
+    if let Some((_, place)) = sandbox.filter(|(value, _)| !["", "0", "false"].contains(&value.to_lowercase().trim())) {
+        bail!("{SANDBOX} runs hooks in a sandbox that hides the daemon's socket; unset it in {place}");
     }
     if variable("GEMINI_CLI_HOME").is_some_and(|home| Path::new(&home) != paths.home()) {
         bail!("GEMINI_CLI_HOME makes Gemini look for extensions outside your home folder; unset it");
     }
     Ok(())
+}
+
+/// The value and the file. Gemini reads only the nearest env file.
+fn sandbox_in_env_file(paths: &Paths) -> Option<(String, String)> {
+    let here = std::env::current_dir().ok()?;
+    let folders = here.ancestors().chain([paths.home()]);
+    let file = folders.flat_map(|dir| [dir.join(".gemini/.env"), dir.join(".env")]).find(|file| file.is_file())?;
+    let text = files::read_text(&file).ok()??;
+    let (_, value) = dotenvy::from_read_iter(text.as_bytes()).flatten().filter(|(name, _)| name == SANDBOX).last()?;
+    Some((value, file.display().to_string()))
 }
 
 /// Gemini keeps, for each extension, folder patterns of which the last match counts; `!` disables.

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::extension;
 use super::plan::Plan;
+use super::{extension, service};
 use crate::config::{Config, Install, Variables};
 use crate::console::say;
 use crate::gemini::stamp::policy_file;
@@ -63,6 +63,13 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
             channels::check(&mut report, paths, &config)?;
         }
         Err(fault) => report.check("Daemon", Err(explain_daemon_fault(paths, &fault)))?,
+    }
+    if service::is_installed(paths) {
+        // Hooks start a daemon without it, so approvals still work.
+        match service::check(paths) {
+            Ok(state) => report.check("Service", Ok(state))?,
+            Err(state) => report.note("Service", &state.to_string())?,
+        }
     }
     check_store(&report, paths)?;
     say(match report.faults {
