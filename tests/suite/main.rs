@@ -17,6 +17,7 @@ mod manuals;
 mod migrate;
 mod operator;
 mod outages;
+mod picture;
 mod plain;
 mod relay;
 mod relay_terminal;
