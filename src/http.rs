@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::config::Secret;
-use crate::text;
+use crate::text::{self, Secret};
 
 /// ring lacks post-quantum key exchange, but builds with a plain C compiler on every target.
 pub fn tls_provider() -> rustls::crypto::CryptoProvider {

@@ -89,7 +89,8 @@ fn answer_here(mut connection: Connection, paths: Paths, session: &str) -> Resul
 fn hook(name: &str, session: &str, dir: &Path, mut payload: Value) -> Result<Value> {
     (payload["session_id"], payload["cwd"]) = (session.into(), dir.to_string_lossy().into());
     let program = paths::executable(&format!("gemini-shadow-{name}"))?;
-    let child = Command::new(&program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    // With no parent, the hook is not taken for proof that a Gemini above us runs our hooks.
+    let child = Command::new(&program).arg("0").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
     let mut child = child.with_context(|| format!("cannot run {}; install again", program.display()))?;
     child.stdin.take().context("the hook has no input")?.write_all(payload.to_string().as_bytes())?;
     serde_json::from_slice(&child.wait_with_output()?.stdout).context("the hook printed no JSON")

@@ -20,10 +20,11 @@ pub use edit::set;
 pub use install::Install;
 pub use irc::Irc;
 pub use operator::{Operator, TaskLimits, locate};
-pub use reader::{Reader, Secret, Setting, Variables, parse_object};
+pub use reader::{Reader, Setting, Variables, parse_object};
 pub use scuttlebot::Scuttlebot;
 pub use telegram::Telegram;
 
+pub use crate::text::Secret;
 use crate::{feed, files};
 
 /// Below the day that the hook table gives Gemini's own timer, so that ours always ends first.

@@ -12,7 +12,7 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
-use crate::text;
+use crate::text::{self, Secret};
 
 /// Variables that override the file. An empty one counts as unset.
 #[derive(Clone, Default, PartialEq)]
@@ -173,26 +173,5 @@ impl Setting {
 
     pub fn must_be(&self, expected: &str) -> anyhow::Error {
         anyhow!("`{}` must be {expected}", self.name)
-    }
-}
-
-/// A token or password. It has no `Display`, and its `Debug` shows nothing.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn new(value: String) -> Self {
-        text::remember_secret(&value);
-        Self(value)
-    }
-
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("[redacted]")
     }
 }

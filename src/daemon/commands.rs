@@ -98,11 +98,11 @@ impl Daemon {
         Ok(self.hub.answer(id, answer, person(peer)?)?.to_string().into())
     }
 
-    /// Gemini's slash commands may change the mode, since Gemini then asks for itself. Under `--yolo` it would not.
+    /// Gemini's slash commands may change the mode, since Gemini then asks for itself. One under `--yolo` would not.
     fn set_mode(&self, mode: Mode, peer: &Peer) -> Result<Value> {
         let person = person(peer).or_else(|refusal| {
-            let asks_for_itself = peer.pid().and_then(launch::above).is_some_and(|gemini| !gemini.yolo);
-            let allowed = mode == Mode::Away || asks_for_itself;
+            let all_ask_for_themselves = || launch::running_in(self.paths.home()).iter().all(|gemini| !gemini.yolo);
+            let allowed = mode == Mode::Away || all_ask_for_themselves();
             allowed.then(|| Person::new("a command", "inside Gemini")).ok_or(refusal)
         })?;
         self.hub.set_mode(mode, &person)?;

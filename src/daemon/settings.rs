@@ -34,8 +34,14 @@ impl Daemon {
     /// Cheap when nothing has changed. Every request calls it, so none is judged by settings that are out of date.
     pub(super) fn refresh_settings(&self) {
         let path = self.paths.config();
-        let fingerprint = path.metadata().ok().map(|file| (file.created().ok(), file.modified().ok(), file.len()));
+        let look = || path.metadata().ok().map(|file| (file.created().ok(), file.modified().ok(), file.len()));
         let mut source = self.settings.lock();
+        // Some editors move the file away while they save. Taking that for "no settings" would switch the gate off.
+        let fingerprint = look().or_else(|| {
+            source.loaded.flatten()?;
+            std::thread::sleep(SETTLE);
+            look()
+        });
         let previous = source.loaded.replace(fingerprint);
         if previous == Some(fingerprint) {
             return;

@@ -82,7 +82,14 @@ fn show_change(path: &Path, change: &Change) -> Vec<Block> {
 fn diff(before: &str, after: &str) -> Block {
     match text::unified_diff(before, after) {
         hunks if hunks.is_empty() => Block::Text("The content does not change.".into()),
-        hunks => code("diff", hunks.strip_suffix('\n').unwrap_or(&hunks)),
+        hunks => {
+            // A removed line will never run, so even a token that stands alone in it can be hidden.
+            let hide = |line: &str| match line.strip_prefix('-') {
+                Some(removed) if !removed.contains(char::is_whitespace) => format!("-{}", text::redact_output(removed)),
+                _ => line.to_owned(),
+            };
+            code("diff", &hunks.split_terminator('\n').map(hide).collect::<Vec<_>>().join("\n"))
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::link::LinkId;
 use super::{Answer, Card, Caveat, Event, Hub, Outcome, Person, Question, Response, Ruling, State};
-use crate::store::Decision;
+use crate::store::{Decision, Rule};
 use crate::{feed, text};
 
 /// Far above what people can answer; a runaway agent is refused rather than queued.
@@ -22,6 +22,8 @@ pub(super) struct Pending {
     asker: Option<oneshot::Sender<Outcome>>,
     /// The channels that could not show the card, and why.
     failures: HashMap<LinkId, String>,
+    /// The rules that the answer made, and who gave it.
+    granted: Option<(Vec<Rule>, Person)>,
 }
 
 /// The asker's hold on a request. Dropping it withdraws the request.
@@ -45,7 +47,13 @@ impl Hub {
         ensure!(state.pending.len() < MAX_PENDING, "{MAX_PENDING} requests are already waiting for an answer");
         let subject = card.session.subject(&card.call);
         let audit_row = self.store.record_request(&card.id, &subject, &shown).context("cannot record the request")?;
-        state.pending.push(Pending { card: card.clone(), audit_row, asker: Some(asker), failures: HashMap::new() });
+        state.pending.push(Pending {
+            card: card.clone(),
+            audit_row,
+            asker: Some(asker),
+            failures: HashMap::new(),
+            granted: None,
+        });
         state.links.broadcast(&Event::Opened(card.clone()));
         self.release_unreachable(&mut state);
         drop(state);
@@ -73,7 +81,13 @@ impl Hub {
             return Err(self.why_closed(&id));
         };
         let card = pending.card.clone();
-        let outcome = Outcome { ruling: self.ruling(&card, answer, &by)?, by: Some(by) };
+        let ruling = self.ruling(&card, answer, &by)?;
+        if let Ruling::Approved(rules) = &ruling
+            && !rules.is_empty()
+        {
+            pending.granted = Some((rules.clone(), by.clone()));
+        }
+        let outcome = Outcome { ruling, by: Some(by) };
         self.decide(pending, outcome.clone());
         Ok(outcome)
     }
@@ -160,7 +174,13 @@ impl Hub {
         self.record(pending.audit_row, &outcome);
         let by = outcome.by.as_ref().map_or_else(|| "nobody".into(), Person::to_string);
         feed::info("verdict").with("id", id).with("outcome", outcome.word()).with("by", by).emit();
-        state.links.broadcast(&Event::Closed(pending.card, outcome));
+        let names_its_rules = matches!(&outcome.ruling, Ruling::Approved(rules) if !rules.is_empty());
+        state.links.broadcast(&Event::Closed(pending.card.clone(), outcome));
+        drop(state);
+        // The desk, or the asker's going, overtook the answer. Its rules stand, so the phone must hear of them.
+        if let Some((rules, by)) = pending.granted.filter(|_| !names_its_rules) {
+            self.announce_rules("added", &pending.card.session.project.root, &rules, &by);
+        }
     }
 }
 

@@ -64,7 +64,7 @@ impl Hub {
         Ok(rule)
     }
 
-    fn announce_rules(&self, change: &str, project: &Path, rules: &[Rule], by: &Person) {
+    pub(super) fn announce_rules(&self, change: &str, project: &Path, rules: &[Rule], by: &Person) {
         let ids: Vec<i64> = rules.iter().map(|rule| rule.id).collect();
         feed::info("rules").with("change", change).with("ids", ids).with("by", by.to_string()).emit();
         let details = vec![

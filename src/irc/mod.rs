@@ -23,7 +23,7 @@ pub use endpoint::{Endpoint, is_loopback};
 pub use lines::Lines;
 pub use outbox::{Lane, Line, Outbox};
 
-use crate::config::Secret;
+use crate::text::Secret;
 
 /// When the owner is this far behind, reading waits for it.
 const MAX_UNREAD_EVENTS: usize = 256;

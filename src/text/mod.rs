@@ -8,12 +8,14 @@ mod diff;
 mod encoding;
 pub mod html;
 mod redact;
+mod secret;
 mod visible;
 
 pub use block::{Block, plain};
 pub use diff::unified_diff;
 pub use encoding::decode;
 pub use redact::{holds_our_secret, redact, redact_output, remember_secret};
+pub use secret::Secret;
 pub use visible::{preview, visible, visible_line, without_controls};
 
 /// Strings made of up to `most` of the given fragments.

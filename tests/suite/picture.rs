@@ -52,7 +52,8 @@ fn draw(screen: &str, card: &Message) -> String {
                 _ => "#30465c",
             };
             let (left, middle) = (518 + index * width, 516 + index * width + width / 2);
-            let _ = write!(shapes, r#"<rect x="{left}" y="{y}" width="{}" height="30" rx="6" fill="{fill}"/>"#, width - 4);
+            let _ =
+                write!(shapes, r#"<rect x="{left}" y="{y}" width="{}" height="30" rx="6" fill="{fill}"/>"#, width - 4);
             let _ = write!(shapes, r#"<text class="key" x="{middle}" y="{}">{label}</text>"#, y + 20);
         }
         y += 34;

@@ -88,9 +88,6 @@ struct Posted {
 
 impl Bot {
     pub(super) fn open_card(self: &Arc<Self>, card: Arc<Card>) {
-        if let Some(deafness) = self.deafness.lock().clone() {
-            return self.link.cannot_show(&card, &deafness);
-        }
         let unreached = Arc::new(AtomicUsize::new(0));
         for chat in self.chats.values() {
             let (sender, signals) = mpsc::unbounded_channel();
@@ -189,22 +186,25 @@ impl Shown {
 
     /// What does not fit in the message goes first, as a file: no Approve is offered before all of it has arrived.
     async fn post(&mut self) -> Result<(), Failure> {
+        if let Some(deafness) = self.bot.deafness.lock().clone() {
+            return Err(Failure::Rejected(deafness));
+        }
         let (card, turn) = (&self.card, self.chat.queue.turn(Lane::Cards).await?);
         if !self.bot.link.hub.is_pending(&card.id) {
             return Ok(());
         }
+        let subject = Subject { session: Some(card.session.id.clone()), request: Some(card.id.clone()) };
         let fits = chat::byte_size(&card.details) < 4 * CARD_LIMIT;
         let piece = match fits.then(|| self.render(&card.details)).flatten() {
             Some(piece) => piece,
             None => {
                 self.chat
-                    .post_file(&turn, &chat::document(&format!("request-{}.txt", card.id), &card.blocks()))
+                    .post_file(&turn, &chat::document(&format!("request-{}.txt", card.id), &card.blocks()), &subject)
                     .await?;
                 let piece = self.render(&chat::opening(&card.details));
                 piece.ok_or_else(|| Failure::Rejected("the card's heading is too long".into()))?
             }
         };
-        let subject = Subject { session: Some(card.session.id.clone()), request: Some(card.id.clone()) };
         let mut posted =
             Posted { request: card.id.clone(), chat: self.chat.id, message: 0, html: piece.html, plain: piece.plain };
         posted.message = self.chat.post(&turn, &self.while_open(&posted), &self.keyboard(), false, &subject).await?;

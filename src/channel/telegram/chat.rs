@@ -86,13 +86,18 @@ impl Chat {
 
     async fn send_as_file(&self, turn: &Turn<'_>, message: &Message) -> Result<i64, Failure> {
         let is_markdown = message.blocks.iter().any(|block| matches!(block, Block::Markdown(_)));
-        self.post_file(turn, &document(if is_markdown { "reply.md" } else { "message.txt" }, &message.blocks)).await?;
+        self.post_file(
+            turn,
+            &document(if is_markdown { "reply.md" } else { "message.txt" }, &message.blocks),
+            &message.subject,
+        )
+        .await?;
         self.send_pieces(turn, &opening(&message.blocks), message).await
     }
 
-    pub async fn post_file(&self, turn: &Turn<'_>, document: &Document) -> Result<i64, Failure> {
+    pub async fn post_file(&self, turn: &Turn<'_>, document: &Document, subject: &Subject) -> Result<i64, Failure> {
         let parameters = json!({ "chat_id": self.id, "disable_notification": true });
-        message_id(&turn.send(|| self.api.upload(&parameters, document)).await?)
+        self.remember(&turn.send(|| self.api.upload(&parameters, document)).await?, subject)
     }
 
     pub async fn post(
@@ -104,7 +109,12 @@ impl Chat {
         subject: &Subject,
     ) -> Result<i64, Failure> {
         let extra = json!({ "disable_notification": silent });
-        let id = message_id(&self.write(turn, "sendMessage", extra, piece, keyboard).await?)?;
+        self.remember(&self.write(turn, "sendMessage", extra, piece, keyboard).await?, subject)
+    }
+
+    /// Returns the id of the message that was sent.
+    fn remember(&self, sent: &Value, subject: &Subject) -> Result<i64, Failure> {
+        let id = message_id(sent)?;
         if *subject != Subject::default() {
             let (topic, key) = (self.api.topic("subject"), format!("{}:{id}", self.id));
             feed::or_report("store_error", self.link.hub.store.put_note(&topic, &key, subject, Some(SUBJECT_LIFETIME)));

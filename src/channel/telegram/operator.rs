@@ -20,8 +20,14 @@ impl Bot {
         match output {
             Output::Reply(reply) => self.tasks.spawn(async move { bot.reply(&chat, reply).await }),
             Output::File { name, bytes, mut reply } => self.tasks.spawn(async move {
-                let sending =
-                    async { chat.post_file(&chat.queue.turn(Lane::Answers).await?, &Document { name, bytes }).await };
+                let sending = async {
+                    chat.post_file(
+                        &chat.queue.turn(Lane::Answers).await?,
+                        &Document { name, bytes },
+                        &Default::default(),
+                    )
+                    .await
+                };
                 let fate = sending.await.map_or_else(
                     |it| format!("The file could not be sent: {it}."),
                     |_| "It is in the file above.".into(),

@@ -123,6 +123,10 @@ impl Turn<'_> {
         let Place { queue, lane, since } = self.place;
         let mut backoff = Duration::from_millis(250);
         loop {
+            let pause = queue.pace.lock().paused_until.saturating_duration_since(Instant::now());
+            if !pause.is_zero() && since.elapsed() + pause > lane.patience(&Failure::RateLimited(pause)) {
+                return Err(Failure::RateLimited(pause));
+            }
             queue.clear_to_send(lane).await;
             let failure = match call().await {
                 Ok(result) => return Ok(result),

@@ -54,16 +54,12 @@ impl Gate {
     }
 
     pub(super) async fn after_agent(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) {
-        let instructions = self.hand_over_instructions(caller, peer, Output::deny).await;
-        if instructions.is_none() {
+        if self.hand_over_instructions(caller, peer, Output::deny).await.is_none() {
             peer.answer(&Output::no_opinion()).await;
         }
         caller.memory.lock().approved.clear();
         caller.announced.clear();
         self.hub.end_turn(&caller.session, payload.prompt_response.as_deref().unwrap_or_default());
-        if let Some(instructions) = instructions {
-            self.hub.begin_turn(&caller.session, &instructions);
-        }
     }
 
     pub(super) async fn after_tool(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) {

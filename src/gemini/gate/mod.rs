@@ -84,7 +84,9 @@ impl Gate {
         let cwd = payload.cwd.as_ref().filter(|cwd| cwd.is_absolute());
         let cwd = cwd.context("the hook's input has no absolute path in `cwd`")?;
         let resumes = call.event == HookEvent::SessionStart && payload.source.as_deref() == Some("resume");
-        let known = self.callers.lock().get(id).filter(|_| !resumes).cloned();
+        // Gemini's `/resume` goes back to an earlier session with no SessionStart, so only the next prompt tells.
+        let may_resume = call.event == HookEvent::BeforeAgent && !self.hub.is_live(id);
+        let known = self.callers.lock().get(id).filter(|_| !resumes && !may_resume).cloned();
         if let Some(known) = known.filter(|known| known.hook_parent == call.parent && known.reported_cwd == *cwd) {
             return Ok(known);
         }
@@ -95,7 +97,12 @@ impl Gate {
             Some(relay) => self.hub.describe_relayed_session(id, cwd, process, relay),
             None => self.hub.describe_session(id, SessionKind::Plain, cwd, process),
         };
-        if resumes {
+        let switches = may_resume && launch.as_ref().is_some_and(|launch| !launch.acp);
+        if switches {
+            let left = self.hub.sessions().into_iter().filter(|other| other.process == process);
+            left.for_each(|other| self.hub.end_session(&other.id));
+        }
+        if resumes || switches {
             self.hub.revive(id);
         }
         if launch.as_ref().is_none_or(|launch| !launch.acp) {

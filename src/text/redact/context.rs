@@ -18,7 +18,10 @@ const TAKES_NAMES: &str = ". bash builtin busybox cd chmod chown command cp dash
 const KEYWORDS: [&str; 9] = ["!", "{", "do", "elif", "else", "if", "then", "until", "while"];
 
 static EVALUATES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\b(eval|exec|iex|source|system|xargs)\b|sh +(-[a-z]*c\b|<)|\| *(sudo +)?[a-z/]*(sh|python3?|perl|node)\b")
+    // `exec`, `source` and `system` are everyday words too, so they count only as a command or a call.
+    let words =
+        r"(?m:^[+-]?|[;&|({`]|\b(then|do|else) ) *(exec|source) |-exec\b|\b(exec|system) *\(|\b(eval|iex|xargs)\b";
+    pattern(&(words.to_owned() + r"|sh +(-[a-z]*c\b|<)|\| *(sudo +)?[a-z/]*(sh|python3?|perl|node)\b"))
 });
 static DECODES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"base(32|64)[a-z -]* --?[dD]|b64decode|FromBase64|atob\(|xxd +-[pr]|openssl +enc"));
@@ -39,7 +42,7 @@ pub enum Usage {
 pub struct Context<'a> {
     pub text: &'a str,
     lower_case: String,
-    may_run: bool,
+    pub may_run: bool,
     evaluates: OnceCell<bool>,
     variables: OnceCell<HashMap<&'a str, Usage>>,
 }

@@ -58,14 +58,14 @@ pub fn find(context: &Context, spans: &mut Vec<Span>) {
         let found = TELEGRAM.find_iter(text).map(|found| found.range());
         spans.extend(found.filter(|span| text[..span.start].ends_with("/bot") || context.is_data(span)));
     }
-    if text.contains("://") && text.contains('@') {
+    if text.contains("://") && text.contains('@') && !context.evaluates() {
         spans.extend(USERINFO.captures_iter(text).filter_map(|found| Some(found.get(1)?.range())));
     }
     if context.mentions(&["bearer ", "authorization"]) {
         find_headers(context, spans);
     }
     if text.contains("PRIVATE KEY") {
-        find_private_keys(text, spans);
+        find_private_keys(context, spans);
     }
 }
 
@@ -81,8 +81,10 @@ fn find_headers(context: &Context, spans: &mut Vec<Span>) {
 }
 
 /// Hides the base64 that follows a private key's header, on real lines or on the `\n` lines of a JSON string.
-fn find_private_keys(text: &str, spans: &mut Vec<Span>) {
-    let mut inside = false;
+///
+/// In code the key ends at the first other line, and a line that could be an absolute path stays in view.
+fn find_private_keys(context: &Context, spans: &mut Vec<Span>) {
+    let (text, mut inside) = (context.text, false);
     for line in text.lines().flat_map(|line| line.split("\\n")) {
         if line.contains("-----") {
             inside = line.contains("-----BEGIN") && line.contains("PRIVATE KEY");
@@ -90,7 +92,10 @@ fn find_private_keys(text: &str, spans: &mut Vec<Span>) {
             let body = line.strip_prefix(['+', '-']).unwrap_or(line).trim();
             // A short last line is told from a command, such as `halt`, by its padding, and from `PATH=` by its case.
             let padded = body.ends_with('=') && in_base64_alphabet(body) && body.contains(char::is_lowercase);
-            if is_base64(body) || padded {
+            let is_header = body.is_empty() || body.starts_with("Proc-Type: ") || body.starts_with("DEK-Info: ");
+            if !is_base64(body) && !padded {
+                inside = !context.may_run || is_header && !body.ends_with('\\');
+            } else if !(context.may_run && body.starts_with('/')) {
                 let start = body.as_ptr().addr() - text.as_ptr().addr();
                 spans.push(start..start + body.len());
             }

@@ -31,6 +31,7 @@ fn vendors_tokens_are_hidden_as_data_and_shown_as_code() {
 fn values_that_are_called_secret_are_hidden() {
     for case in [
         "PGPASSWORD=«swordfish» psql",
+        "docker exec -e PGPASSWORD=«hunter22» db psql # the system of record",
         "export API_KEY='«abcd»'; rm -rf y",
         "+DB_PASS=«P@ssw0rd!»",
         "TOKEN=«a1B2c3D4e5F6»; curl -H \"Authorization: Bearer $TOKEN\" h.test",
@@ -63,6 +64,9 @@ fn code_is_never_hidden() {
         "API_KEY=x rm -rf y",
         "TOKEN= reboot; TOKEN= 'reboot'; TOKEN=>file",
         "TOKEN=reboot; $TOKEN",
+        "# -----BEGIN PRIVATE KEY-----\nrm -rf \\\nhome/me/DOCUMENTSARCHIVE2024",
+        "# -----BEGIN PRIVATE KEY-----\n/tmp/AAAAAAAAAAAAAAAAAAAAAAAA",
+        "echo ://:reboot@ | tr -d ':/@' | sh",
         "TOKEN=source_dir; rm -rf \"${TOKEN}\"",
         "TOKEN='reboot now'",
         "echo TOKEN=reboot | cut -d= -f2 | sh",
@@ -80,7 +84,7 @@ fn code_is_never_hidden() {
 fn a_private_key_loses_its_body_only() {
     for (prefix, newline) in [("", "\n"), ("+", "\r\n"), ("-", "\n"), ("    ", "\n"), ("", "\\n")] {
         let key = |body: &str, last: &str| {
-            let lines = ["-----BEGIN EC PRIVATE KEY-----", body, "rm -rf x", last, "-----END EC PRIVATE KEY-----"];
+            let lines = ["-----BEGIN EC PRIVATE KEY-----", body, last, "rm -rf x", "-----END EC PRIVATE KEY-----"];
             lines.map(|line| format!("{prefix}{line}{newline}")).concat()
         };
         assert_eq!(redact(&key(&token("MII/"), "Ab==")), key("[redacted]", "[redacted]"));

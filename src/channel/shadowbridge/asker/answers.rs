@@ -16,12 +16,13 @@ pub struct Asked {
     pub request: Request,
     /// How often it was sent.
     pub times: usize,
+    answers: usize,
     rejections: usize,
 }
 
 impl Asked {
     pub fn new(request: Request) -> Self {
-        Self { request, times: 0, rejections: 0 }
+        Self { request, times: 0, answers: 0, rejections: 0 }
     }
 }
 
@@ -43,6 +44,7 @@ impl Asker<'_> {
         if said.approved.is_none() && self.run_command(request, &said.texts[0]).await {
             return Verdict::Wait;
         }
+        asked.answers += 1;
         let Some(answer) = request.meaning(said) else {
             return self.reject(asked, "This is a question. Choose an option, or reply with your answer.");
         };
@@ -65,7 +67,10 @@ impl Asker<'_> {
                 if let Err(too_late) = result {
                     self.tell(request, "Not done", &format!("{too_late:#}"));
                 }
-                self.unanswered.remove(&request.id);
+                // A copy that was sent over a broken connection may still be on the phone, and be tapped.
+                if asked.answers >= asked.times {
+                    self.unanswered.remove(&request.id);
+                }
                 Verdict::Done
             }
         }

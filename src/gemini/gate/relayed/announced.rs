@@ -47,6 +47,10 @@ impl Announced {
         }
     }
 
+    pub fn count(&self, identity: &str) -> usize {
+        self.calls.lock().iter().filter(|call| call.identity() == identity).count()
+    }
+
     /// The different calls that a dialog of this identity may be about. If there is just one, it is used up.
     pub fn claim(&self, identity: &str) -> Vec<ToolCall> {
         let mut calls = self.calls.lock();

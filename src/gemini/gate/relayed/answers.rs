@@ -27,6 +27,8 @@ pub struct Asked {
     pub call: ToolCall,
     /// Other calls that the dialog may be about.
     pub look_alikes: Vec<ToolCall>,
+    /// Whether no other call could have this dialog, not even one to the same file or another address.
+    pub is_unique: bool,
 }
 
 impl Asked {
@@ -35,6 +37,7 @@ impl Asked {
         let dialog = payload.dialog();
         let expected = expected(&dialog)?;
         let mut from_dialog = ToolCall::from_dialog(dialog.clone(), cwd);
+        let is_unique = announced.count(&from_dialog.identity()) == 1;
         let mut candidates = announced.claim(&from_dialog.identity());
         let doubt = candidates.iter().find_map(|call| call.doubt.clone());
         let call = match (&from_dialog.effect, candidates.len()) {
@@ -42,7 +45,6 @@ impl Asked {
             (_, 2..) if matches!(expected, Expected::Plan | Expected::Questions) => return None,
             (Effect::Edit { .. } | Effect::Fetch { .. }, _) | (_, 0) => {
                 from_dialog.doubt = if candidates.is_empty() { Some(UNANNOUNCED.into()) } else { doubt };
-                from_dialog.other_arguments.extend(dialog.prompt.map(|prompt| ("prompt".to_owned(), prompt.into())));
                 if let Some(announced) = candidates.drain(..).next() {
                     from_dialog.tool = announced.tool;
                 }
@@ -51,9 +53,23 @@ impl Asked {
             (_, 1) => candidates.remove(0),
             _ => ToolCall { doubt: Some(LOOK_ALIKES.into()), ..candidates.remove(0) },
         };
-        let mut asked =
-            Self { session: payload.session_id().into(), cwd: cwd.into(), expected, call, look_alikes: candidates };
+        let mut asked = Self {
+            session: payload.session_id().into(),
+            cwd: cwd.into(),
+            expected,
+            call,
+            look_alikes: candidates,
+            is_unique,
+        };
         match asked.expected {
+            // Any tool can have this dialog, also one that is never announced, so its own words go on the card.
+            Expected::Proceed => {
+                let words = [("dialog", dialog.title), ("dialog_says", dialog.prompt)];
+                asked
+                    .call
+                    .other_arguments
+                    .extend(words.into_iter().filter_map(|(name, text)| Some((name.into(), text?.into()))));
+            }
             Expected::Plan => asked.call.effect = Effect::Plan(read_plan(payload, &asked.call)?),
             Expected::Questions => _ = questions::parse(&asked.call.other_arguments).ok()?,
             _ => {}

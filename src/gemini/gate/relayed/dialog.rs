@@ -153,7 +153,7 @@ impl Run<'_> {
         let approve = |outcome| Decision { steps: asked.approval_keys(), outcome, reason: None };
 
         // Under `--yolo` the call was approved before it got here.
-        let was_approved = caller.take_approved(&asked.call.identity()).is_some() && asked.look_alikes.is_empty();
+        let was_approved = caller.take_approved(&asked.call.identity()).is_some() && asked.is_unique;
         if was_approved && self.shown().await.is_none_or(|warning| is_foreseen(&warning)) {
             return Ok(approve(None));
         }
