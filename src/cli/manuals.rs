@@ -44,13 +44,23 @@ pub fn print_completions(shell: Shell) -> Result<()> {
     say(lines.collect::<Vec<_>>().join("\n"))
 }
 
+/// One for the command, and one for each of its subcommands.
+fn write_pages(command: &Command, folder: &Path) -> std::io::Result<()> {
+    let built = chrono::DateTime::from_timestamp_secs(crate::wire::BUILD.cast_signed()).unwrap_or_default();
+    let page = clap_mangen::Man::new(command.clone()).date(built.date_naive().to_string());
+    page.source(concat!("Gemini Shadow ", env!("CARGO_PKG_VERSION"))).generate_to(folder)?;
+    command.get_subcommands().try_for_each(|subcommand| write_pages(subcommand, folder))
+}
+
 /// Lays the files out as `man` and the shells expect them under a `share` folder.
 pub fn write(share: &Path) -> Result<()> {
     let write = || {
         let pages = share.join("man/man1");
         fs::create_dir_all(&pages)?;
         for program in programs().into_iter().chain([relay()]) {
-            clap_mangen::generate_to(program, &pages)?;
+            let mut program = program.disable_help_subcommand(true);
+            program.build();
+            write_pages(&program, &pages)?;
         }
         for program in programs() {
             let name = program.get_name();
