@@ -119,9 +119,7 @@ fn sandbox_in_env_file(paths: &Paths) -> Option<(String, String)> {
     let here = std::env::current_dir().ok()?;
     let folders = here.ancestors().chain([paths.home()]);
     let file = folders.flat_map(|dir| [dir.join(".gemini/.env"), dir.join(".env")]).find(|file| file.is_file())?;
-    let text = files::read_text(&file).ok()??;
-    let (_, value) = dotenvy::from_read_iter(text.as_bytes()).flatten().filter(|(name, _)| name == SANDBOX).last()?;
-    Some((value, file.display().to_string()))
+    Some((config::env_file::read(&file).ok()?.remove(SANDBOX)?, file.display().to_string()))
 }
 
 /// Gemini keeps, for each extension, folder patterns of which the last match counts; `!` disables.
