@@ -64,9 +64,7 @@ pub fn chat() {
     home.config(json!({ "telegram": phone.config() }));
     home.setup();
     let mut daemon = home.gemini_command("gemini-shadow", &["daemon"]);
-    let _daemon = crate::support::process::Running::spawn(
-        daemon.env("GEMINI_TRUST_WORKSPACE", "true").env("GEMINI_CWD", &home.project),
-    );
+    let _daemon = crate::support::process::Running::spawn(&mut daemon);
     let mut turns = 0;
     let warm = case("a warm chat turn, update to reply", || {
         turns += 1;

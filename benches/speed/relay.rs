@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::scene::Scene;
 use crate::support::FakeTelegram;
+use crate::support::scuttlebot::{FakeScuttlebot, TOKEN};
 use crate::timing::{case, interleave, memory, report, time};
 
 /// Unlike the tests' terminal it emulates nothing, so that only the program inside it is timed.
@@ -117,4 +118,35 @@ pub fn terminal() {
     println!("\nThe relay and its monitor held at most {:.1} MB together.", peaks.sum::<f64>());
 }
 
-pub fn scuttlebot() {}
+pub fn scuttlebot() {
+    let fakes = [(); 2].map(|()| FakeScuttlebot::start());
+    (0..200).for_each(|number| fakes[1].say("general", "bob", &format!("earlier message {number}")));
+    let scenes = fakes.each_ref().map(|fake| {
+        let scuttlebot = json!({ "url": fake.url(), "token": TOKEN, "operators": ["alice"], "trustChatNames": true });
+        let scene = Scene::new(json!({ "scuttlebot": scuttlebot }));
+        fake.wait_stream("general");
+        scene
+    });
+    let cases = vec![scenes[0].rule_allowed("no history"), scenes[1].rule_allowed("200 messages of history")];
+    report("A rule-allowed BeforeTool under scuttlebot", &interleave(500, cases));
+
+    // Shows Gemini's prompt, and takes a paste as Gemini does.
+    let script = r#"stty raw -echo; show() { printf '\e[2J\e[H────\r\n > %s\r\n' "$1"; }
+        while show 'Type your message'; printf %%; read -rd '~'; do
+            printf _; read -rd '~'; show draft; read -rd $'\r'
+        done"#;
+    let mut command = scenes[0].home.command("gemini-relay");
+    let mut terminal =
+        RawTerminal::start(command.env("GEMINI_BIN", "bash").env("SCUTTLEBOT_NICK", "timed").args(["-c", script]));
+    fakes[0].wait_post("general", "timed", "online");
+    let mention = case("mention to terminal", || {
+        std::thread::sleep(Duration::from_millis(400));
+        let pasted = time(|| {
+            fakes[0].say("general", "alice", "timed: hello");
+            terminal.read_until(b'_');
+        });
+        terminal.read_until(b'%');
+        pasted
+    });
+    report("A mention in scuttlebot", &interleave(20, vec![mention]));
+}

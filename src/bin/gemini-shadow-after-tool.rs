@@ -1,5 +1,4 @@
 //! Gemini CLI's AfterTool hook.
+#![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
-fn main() {
-    gemini_shadow::hook::run(gemini_shadow::wire::HookEvent::AfterTool);
-}
+gemini_shadow::hook_main!(AfterTool);

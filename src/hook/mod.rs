@@ -6,7 +6,6 @@ use std::io::{Read, Write};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::value::RawValue;
 
 use crate::gemini::output::Output;
 use crate::gemini::{launch, tools};
@@ -17,21 +16,35 @@ use crate::wire::{Body, HookCall, HookEvent, client, frame};
 /// Kept where the panic handler can see it.
 static INPUT: OnceLock<Vec<u8>> = OnceLock::new();
 
+/// A hook's `main`. On glibc it bypasses Rust's start-up, which reads the process's memory map and so costs a tenth of
+/// the whole run. The executable must set `no_main` under the same condition.
+#[macro_export]
+macro_rules! hook_main {
+    ($event:ident) => {
+        #[cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), unsafe(no_mangle))]
+        fn main() {
+            $crate::hook::run($crate::wire::HookEvent::$event)
+        }
+    };
+}
+
 pub fn run(event: HookEvent) -> ! {
+    #[cfg(unix)]
+    platform::survive_closed_pipes();
     std::panic::set_hook(Box::new(move |panic| {
         finish(&failure(event, &format!("the hook crashed: {}", panic.payload_as_str().unwrap_or("no reason given"))))
     }));
     match ask_daemon(event) {
-        Ok(output) => finish(output.get()),
+        Ok(output) => finish(&output),
         Err(error) => finish(&failure(event, &format!("{error:#}"))),
     }
 }
 
-fn ask_daemon(event: HookEvent) -> Result<Box<RawValue>> {
+fn ask_daemon(event: HookEvent) -> Result<String> {
     let input = read_input()?;
     ensure!(!input.trim_ascii().is_empty(), "the hook's input is empty");
     let payload = serde_json::from_slice(input).context("the hook's input is not valid JSON")?;
-    Ok(client::ask(&Paths::from_home()?, &Body::Hook(HookCall { event, parent: parent(), payload }))?.0)
+    Ok(client::ask_for_json(&Paths::from_home()?, &Body::Hook(HookCall { event, parent: parent(), payload }))?.0)
 }
 
 fn read_input() -> Result<&'static [u8]> {

@@ -112,6 +112,12 @@ pub fn shield_from_terminal(command: &mut Command) {
     command.process_group(0);
 }
 
+/// Makes a write to a closed pipe an error, as Rust's start-up does.
+pub fn survive_closed_pipes() {
+    // SAFETY: ignoring a signal runs no code of ours.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+}
+
 /// Lets [`start_detached`] return.
 pub fn report_ready() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stderr(OpenOptions::new().write(true).open("/dev/null")?)?)

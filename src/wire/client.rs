@@ -6,7 +6,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use super::{Body, Reply, Request, frame};
 use crate::paths::{self, Paths};
@@ -22,13 +24,20 @@ const MAX_TRIES: usize = 8;
 
 /// Sends the request, to a daemon started for it if none runs, and returns the first answer.
 pub fn ask<T: DeserializeOwned>(paths: &Paths, body: &Body) -> Result<(T, Connection)> {
-    let request = frame::encode(&Request::new(body), frame::MAX_BYTES)?;
+    let (answer, connection) = ask_for_json(paths, body)?;
+    Ok((parse(&answer)?, connection))
+}
+
+/// Like [`ask`], but leaves the answer as it came.
+pub fn ask_for_json(paths: &Paths, body: &Body) -> Result<(String, Connection)> {
     for _ in 0..MAX_TRIES {
+        // Ready before the connection wakes the daemon, and gone before a large answer comes.
+        let request = encode(body)?;
         let mut connection = match Connection::open(paths)? {
             Some(connection) => connection,
             None => start_daemon(paths)?,
         };
-        if let Some(answer) = connection.exchange(&request)? {
+        if let Some(answer) = connection.exchange(request)? {
             return Ok((answer, connection));
         }
     }
@@ -38,16 +47,24 @@ pub fn ask<T: DeserializeOwned>(paths: &Paths, body: &Body) -> Result<(T, Connec
 /// Like [`ask`], but `None` if no daemon runs.
 pub fn ask_if_running<T: DeserializeOwned>(paths: &Paths, body: &Body) -> Result<Option<T>> {
     let Some(mut connection) = Connection::open(paths)? else { return Ok(None) };
-    match connection.exchange(&frame::encode(&Request::new(body), frame::MAX_BYTES)?)? {
-        Some(answer) => Ok(Some(answer)),
+    match connection.exchange(encode(body)?)? {
+        Some(answer) => Ok(Some(parse(&answer)?)),
         None => Ok(Some(ask(paths, body)?.0)),
     }
 }
 
 /// Asks a running daemon to make way. Unlike [`ask`], it never starts another.
 pub fn ask_to_hand_over(paths: &Paths) -> Result<()> {
-    let request = frame::encode(&Request::new(Body::Command(super::Command::HandOver)), frame::MAX_BYTES)?;
-    Connection::open(paths)?.map_or(Ok(()), |mut connection| connection.exchange::<()>(&request).map(drop))
+    let request = encode(&Body::Command(super::Command::HandOver))?;
+    Connection::open(paths)?.map_or(Ok(()), |mut connection| connection.exchange(request).map(drop))
+}
+
+fn encode(body: &Body) -> io::Result<Vec<u8>> {
+    frame::encode(&Request::new(body), frame::MAX_BYTES)
+}
+
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    serde_json::from_str(json).context("the daemon's answer makes no sense")
 }
 
 pub struct Connection(BufReader<Stream>);
@@ -62,19 +79,25 @@ impl Connection {
         }
     }
 
-    fn exchange<T: DeserializeOwned>(&mut self, request: &[u8]) -> Result<Option<T>> {
+    fn exchange(&mut self, request: Vec<u8>) -> Result<Option<String>> {
         let stream = self.0.get_mut();
         stream.set_write_timeout(Some(PATIENCE))?;
-        match stream.write_all(request) {
+        let written = stream.write_all(&request);
+        drop(request);
+        match written {
             // It was on its way out, and has not acted on the request.
             Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => Ok(None),
             Err(error) => Err(lost(error)),
-            Ok(()) => self.next(Some(PATIENCE)),
+            Ok(()) => self.next_json(Some(PATIENCE)),
         }
     }
 
     /// The next answer, or `None` if the daemon is making way for another.
-    pub fn next<T: DeserializeOwned>(&mut self, mut patience: Option<Duration>) -> Result<Option<T>> {
+    pub fn next<T: DeserializeOwned>(&mut self, patience: Option<Duration>) -> Result<Option<T>> {
+        self.next_json(patience)?.map(|answer| parse(&answer)).transpose()
+    }
+
+    fn next_json(&mut self, mut patience: Option<Duration>) -> Result<Option<String>> {
         loop {
             // macOS refuses this once the peer has closed, while its answer can still be read.
             let _ = self.0.get_ref().set_read_timeout(patience);
@@ -83,8 +106,15 @@ impl Connection {
                 Err(error) if error.kind() == ErrorKind::ConnectionReset => return Ok(None),
                 reply => reply.map_err(lost)?,
             };
-            match serde_json::from_slice(&reply).context("the daemon's answer makes no sense")? {
-                Reply::Ok(answer) => return Ok(Some(answer)),
+            let mut reply = String::from_utf8(reply).context("the daemon's answer is not text")?;
+            match parse::<Reply<&RawValue>>(&reply)? {
+                Reply::Ok(answer) => {
+                    // Cut out in place, as it may hold a whole file.
+                    let (start, length) = (answer.get().as_ptr().addr() - reply.as_ptr().addr(), answer.get().len());
+                    reply.truncate(start + length);
+                    reply.drain(..start);
+                    return Ok(Some(reply));
+                }
                 Reply::Error(cause) => return Err(anyhow::Error::msg(cause)),
                 Reply::Wait(seconds) => patience = Some(Duration::from_secs(seconds).saturating_add(PATIENCE)),
                 Reply::Restarting => return Ok(None),

@@ -27,6 +27,7 @@ impl Gate {
             None => Output::no_opinion(),
         };
         peer.answer(&output).await;
+        self.hub.join(&caller.session);
         self.settle(caller);
         self.hub.announce_start(&caller.session);
     }

@@ -105,7 +105,8 @@ impl Gate {
         if resumes || switches {
             self.hub.revive(id);
         }
-        if launch.as_ref().is_none_or(|launch| !launch.acp) {
+        // Joining writes to the store, which SessionStart leaves until it has answered.
+        if call.event != HookEvent::SessionStart && launch.as_ref().is_none_or(|launch| !launch.acp) {
             self.hub.join(&session);
         }
         let (hook_parent, reported_cwd) = (call.parent, cwd.clone());
