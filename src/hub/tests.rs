@@ -129,3 +129,16 @@ async fn a_reply_picks_by_label_or_number_and_is_otherwise_the_answer() {
         assert!(matches!(outcome.ruling, Ruling::Answered(response, _) if response == expected), "{reply}");
     }
 }
+
+#[tokio::test]
+async fn a_rule_is_announced_when_its_cards_ending_does_not_name_it() {
+    let hub = hub();
+    let (session, (_link, mut events)) = (session(&hub), hub.attach("test", true));
+    let action = Action::Shell { line: "touch a".into(), dir: session.cwd.clone() };
+    let call = Call { tool: "shell".into(), summary: "Run: touch a".into(), action };
+    let ticket = hub.open(Card::approval(session, call, Default::default(), None, true)).unwrap();
+    hub.answer(&ticket.card.id, Answer::Always, person()).unwrap();
+    ticket.close(Ruling::Denied(None).into());
+    let Some(Event::Announcement(blocks)) = events.ready().pop() else { panic!("nothing was announced") };
+    assert!(crate::text::plain(&blocks).contains("touch a"));
+}

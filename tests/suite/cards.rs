@@ -156,3 +156,20 @@ fn questions_take_ticked_options_and_free_text() {
     scene.phone.reply_to(&scene.next_card("What name?"), "shadowfax");
     assert_verdict(&hook.output(), "deny", "Answer: Linux, Windows\nQuestion: What name?\nAnswer: shadowfax");
 }
+
+#[test]
+fn a_reply_to_a_cards_file_denies_its_call() {
+    let scene = Scene::new();
+    let (hook, _card) = scene.ask(&format!("touch {}", "long-name ".repeat(1000)));
+    scene.phone.reply_to(&scene.phone.wait_match("the file", |message| message.document.is_some()), "too many");
+    assert_verdict(&hook.output(), "deny", "too many");
+}
+
+#[test]
+fn a_token_that_an_edit_removes_is_hidden() {
+    let scene = Scene::new();
+    scene.home.write("project/token", format!("ghp_{}\n", "a1B2c3D4e5F6".repeat(3)));
+    let call = scene.session.before_tool("write_file", json!({ "file_path": "token", "content": "none\n" }));
+    let _hook = scene.home.hook("before-tool", call);
+    assert_has(&scene.next_card("Edit a file?").text, "-[redacted]\n+none");
+}

@@ -93,3 +93,18 @@ fn the_demo_goes_to_a_paired_phone() {
     scene.phone.reply_to(&scene.next_card("npm install"), "just trying");
     assert_has(demo.output().ok(), "just trying");
 }
+
+#[test]
+fn a_command_inside_one_gemini_cannot_ungate_anothers_yolo_run() {
+    use std::os::unix::process::CommandExt;
+
+    let scene = Scene::online();
+    let inside_gemini =
+        || scene.home.command("gemini-shadow").arg("desk").env("GEMINI_CLI", "1").output().unwrap().status;
+    let mut yolo = crate::support::process::Running::spawn(
+        scene.home.command("bash").arg0("gemini").args(["-c", "read -r", "--yolo"]),
+    );
+    assert!(!inside_gemini().success());
+    yolo.kill();
+    assert!(inside_gemini().success());
+}

@@ -4,6 +4,7 @@ mod announced;
 mod answers;
 mod connection;
 mod dialog;
+mod phone;
 mod warnings;
 
 use std::sync::Arc;
