@@ -7,7 +7,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use tokio::process::{Child, Command};
 
-use crate::config::{self, Install, env_file};
+use crate::config::{self, Install};
 use crate::platform::process::{self, ProcessId};
 use crate::platform::{self, tree};
 use crate::{random, text};
@@ -31,6 +31,16 @@ pub struct Running {
     pub mark: String,
 }
 
+/// Line by line, since Gemini skips what it cannot read in an env file and takes the rest.
+fn names_of_our_secrets(env_file: &str) -> impl Iterator<Item = &str> {
+    env_file.lines().filter_map(|line| {
+        let (name, value) = line.split_once(['=', ':'])?;
+        let name = name.split_whitespace().last().filter(|name| !name.contains(['\0', '#']))?;
+        let bare = value.split(" #").next()?.trim().trim_matches(['"', '\'', '`']);
+        (text::holds_our_secret(value) || text::holds_our_secret(bare)).then_some(name)
+    })
+}
+
 impl Surroundings {
     pub fn new(settings: &config::Operator, install: &Install, home: &Path, folder: &Path) -> Self {
         let ours = config::Operator::keys_and_variables();
@@ -41,11 +51,10 @@ impl Surroundings {
                 && !text::holds_our_secret(value)
         });
         // Gemini reads the nearest `.env` by itself, but leaves alone what is already set.
-        let near = folder.ancestors().flat_map(|dir| [dir.join(".gemini").join(".env"), dir.join(".env")]);
-        for (name, value) in near.filter_map(|file| env_file::read(&file).ok()).flatten() {
-            if text::holds_our_secret(&value) {
-                variables.entry(name).or_default();
-            }
+        let near =
+            folder.ancestors().chain([home]).flat_map(|dir| [dir.join(".gemini").join(".env"), dir.join(".env")]);
+        for content in near.filter_map(|file| crate::files::read_text(&file).ok().flatten()) {
+            variables.extend(names_of_our_secrets(&content).map(|name| (name.to_owned(), String::new())));
         }
         variables.insert("HOME".into(), home.to_string_lossy().into());
         if !variables.keys().any(|name| name.eq_ignore_ascii_case("PATH")) {
@@ -102,5 +111,15 @@ impl Running {
     pub async fn end_everything(&mut self) {
         tree::end(Vec::from_iter(self.id), Some(self.mark.clone())).await;
         let _ = self.child.try_wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn our_secret_is_found_in_an_env_file_that_has_stray_lines() {
+        crate::text::remember_secret("env-file-secret-4711");
+        let file = "stray word\nOTHER: x\nexport BOT='env-file-secret-4711' # mine\nALSO: env-file-secret-4711\n";
+        assert_eq!(super::names_of_our_secrets(file).collect::<Vec<_>>(), ["BOT", "ALSO"]);
     }
 }

@@ -104,7 +104,8 @@ impl Hub {
     }
 
     pub fn project(&self, dir: &Path) -> Project {
-        Project::containing(dir, &self.home, &self.own_paths)
+        let own: Vec<_> = self.own_paths.iter().cloned().chain(self.config().operator.env_file.clone()).collect();
+        Project::containing(dir, &self.home, &own)
     }
 
     /// Wakes when the config, the mode or the set of channels changes.

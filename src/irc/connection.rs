@@ -171,7 +171,7 @@ impl<'a> Connection<'a> {
                 let channel = (!target.eq_ignore_ascii_case(&self.nick)).then(|| target.to_ascii_lowercase());
                 let is_for_us = channel.as_ref().is_none_or(|channel| self.joined.contains(channel));
                 let text = wrap::one_line(&wrap::without_colours(text));
-                is_for_us.then(|| Event::Heard(Heard { channel, nick: sender.to_owned(), account, text }))?
+                is_for_us.then(|| Event::Heard(Heard { channel, nick: sender.to_owned(), account, text, at: None }))?
             }
             Command::Response(code, words) => self.refusal(*code as u16, words)?,
             Command::Raw(code, words) => self.refusal(code.parse().ok()?, words)?,

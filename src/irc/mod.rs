@@ -88,6 +88,8 @@ pub struct Heard {
     pub account: Option<String>,
     /// One line, with no control characters.
     pub text: String,
+    /// Its place in a history that can be read again, if there is one.
+    pub at: Option<chrono::DateTime<chrono::Utc>>,
 }
 
 impl Heard {

@@ -16,7 +16,7 @@ impl Operator {
     pub(super) async fn decide(&self, agent: &mut Agent, session: &Arc<Session>, permission: Permission) -> Result<()> {
         let Permission { call, request } = permission;
         let allowed = self.hub.config().operator.allowed_tools.clone();
-        if !allowed.is_empty() && !allowed.iter().any(|entry| names(entry, &call)) {
+        if !allowed.is_empty() && !permits(&allowed, &call) {
             let reason = format!("This call was refused: the user allows only {} here.", allowed.join(", "));
             return agent.answer(request, Verdict::Refuse(Some(reason))).await;
         }
@@ -54,12 +54,15 @@ impl Operator {
     }
 }
 
-/// An entry is a tool's name, or `run_shell_command(WORDS)` for commands that start with those words.
-fn names(entry: &str, call: &ToolCall) -> bool {
-    match (entry.strip_suffix(')').and_then(|entry| entry.split_once('(')), &call.effect) {
-        (Some((tool, words)), Effect::Shell { command, .. }) => {
-            (tool == call.tool || tool == "ShellTool") && format!("{command} ").starts_with(&format!("{words} "))
-        }
-        _ => entry == call.tool,
-    }
+/// An entry is a tool's name, or `run_shell_command(WORDS)` for lines whose every command starts with those words.
+fn permits(allowed: &[String], call: &ToolCall) -> bool {
+    let prefixes = || allowed.iter().filter_map(|entry| entry.strip_suffix(')')?.split_once('('));
+    let is_listed = |words: &Vec<String>| {
+        prefixes().filter(|(tool, _)| *tool == call.tool || *tool == "ShellTool").any(|(_, prefix)| {
+            prefix.split_whitespace().enumerate().all(|(at, word)| words.get(at).is_some_and(|given| given == word))
+        })
+    };
+    let chain =
+        if let Effect::Shell { command, .. } = &call.effect { crate::policy::shell::parse(command) } else { None };
+    allowed.contains(&call.tool) || chain.is_some_and(|chain| chain.commands.iter().all(is_listed))
 }

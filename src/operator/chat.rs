@@ -46,6 +46,9 @@ pub struct Line {
     idle_watch: Mutex<CancellationToken>,
 }
 
+/// Ends the name under which a chat's commands ask, so that their cards outlast the chat's own session.
+pub(super) const ASIDE: &str = "-command";
+
 /// The id of the chat's session in the hub.
 pub fn name(chat: i64) -> String {
     format!("chat-{chat}")

@@ -39,7 +39,7 @@ impl Operator {
 
     async fn changes(&self, chat: i64, folder: &Path) -> Result<String> {
         // A repository's own config can make git run programs.
-        let place = self.trusted_surroundings(&chat::name(chat), folder).await?;
+        let place = self.trusted_surroundings(&(chat::name(chat) + chat::ASIDE), folder).await?;
         self.git(&place, "rev-parse --show-toplevel").await?;
         let base = match self.git(&place, "rev-parse --verify HEAD").await {
             Ok(commit) => commit,

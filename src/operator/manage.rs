@@ -103,7 +103,9 @@ impl Operator {
         }
         self.give_up_stamps(&command.process).await;
         let terms = Block::Code { language: "", text: text::visible(&text::redact(&printed.all())) };
-        self.confirm(&chat::name(chat), folder, "Add this skill?", vec![terms]).await.context("no skill was added")?;
+        self.confirm(&(chat::name(chat) + chat::ASIDE), folder, "Add this skill?", vec![terms])
+            .await
+            .context("no skill was added")?;
         command.consent().await?;
         command.advance().await
     }

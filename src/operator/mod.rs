@@ -32,6 +32,7 @@ use tokio_util::task::TaskTracker;
 
 pub use attachment::{Attachment, MAX_ATTACHMENT_BYTES};
 pub use commands::menu;
+pub use routing::is_own;
 
 use crate::gemini::stamp::Stamps;
 use crate::hub::Hub;

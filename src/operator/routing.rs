@@ -115,7 +115,8 @@ impl Operator {
 }
 
 /// Whether the id is that of a chat's session or a task.
-fn is_own(session: &str) -> bool {
+pub fn is_own(session: &str) -> bool {
+    let session = session.strip_suffix(chat::ASIDE).unwrap_or(session);
     board::number_of(session).is_some() || session.strip_prefix("chat-").is_some_and(|id| id.parse::<i64>().is_ok())
 }
 

@@ -10,7 +10,7 @@ use crate::paths::Paths;
 use crate::text;
 use crate::wire::{Body, Command, client};
 
-const SECRETS: [&str; 2] = ["SCUTTLEBOT_TOKEN", "SCUTTLEBOT_IRC_PASS"];
+const SECRETS: [&str; 3] = ["SCUTTLEBOT_TOKEN", "SCUTTLEBOT_IRC_PASS", "TELEGRAM_BOT_TOKEN"];
 
 /// As the user launched us with them, and with an id that keeps the nick the same under every daemon.
 pub static VARIABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {

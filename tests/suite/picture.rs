@@ -21,7 +21,8 @@ fn the_picture_shows_one_request_at_the_desk_and_on_the_phone() {
     let card = scene.next_card("cargo test --workspace");
     desk.wait_dialog();
     let screen = desk.text();
-    let picture = draw(&screen[screen.rfind(" > make sure").unwrap()..], &card).replace(scene.home.path.to_str().unwrap(), "~");
+    let picture =
+        draw(&screen[screen.rfind(" > make sure").unwrap()..], &card).replace(scene.home.path.to_str().unwrap(), "~");
     for part in ["Allow once", "Run a command?", "Always Allow"] {
         assert_has(&picture, part);
     }

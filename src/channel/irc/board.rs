@@ -100,8 +100,11 @@ impl Board {
                 self.faults.retain(|channel, _| !self.joined.contains(channel));
             }
             Event::Muted { channel, cause } => {
+                self.outbox.withdraw(|line| line.tag.is_some() && line.target == *channel);
                 self.faults.insert(channel.clone(), cause.clone());
                 if self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
+                    // A part of any card may have been refused, so none counts as shown until /pending shows it whole.
+                    self.open.iter_mut().for_each(|open| open.is_shown = false);
                     self.give_up(cause);
                 }
             }

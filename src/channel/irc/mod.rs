@@ -108,7 +108,13 @@ impl Channel {
         }
         let hub = self.hub.clone();
         self.commands.run(heard.origin(), nick, async move {
-            commands::run(&hub, &Sender { person, session: None }, &message).await
+            let reply = commands::run(&hub, &Sender { person, session: None }, &message).await;
+            if reply.session.as_deref().is_some_and(crate::operator::is_own) {
+                return commands::Reply::text(
+                    "That is a private chat with the bot. Name a terminal session, as /status lists them.",
+                );
+            }
+            reply
         });
     }
 }

@@ -52,6 +52,12 @@ impl Account {
         Self { nick, settings, api, hub, key, saved: Mutex::new(saved), levels, passphrase: Mutex::default() }
     }
 
+    /// The next daemon goes on from there.
+    pub fn remember(&self, channel: &str, at: DateTime<Utc>) {
+        let at = self.cursor(channel).map_or(at, |cursor| cursor.max(at));
+        self.save(|saved| _ = saved.cursors.insert(channel.to_owned(), at));
+    }
+
     pub fn cursor(&self, channel: &str) -> Option<DateTime<Utc>> {
         self.saved.lock().cursors.get(channel).copied()
     }

@@ -99,7 +99,10 @@ impl Follower {
         let messages = self.api.messages(&self.channel, self.seen.floor).await?;
         if !std::mem::replace(&mut self.has_been_in, true) && self.seen.floor.is_none() {
             // What was said before the session began is not for it.
-            self.remember(messages.iter().map(|message| message.at).max().unwrap_or(DateTime::UNIX_EPOCH));
+            self.account.remember(
+                &self.channel,
+                messages.iter().map(|message| message.at).max().unwrap_or(DateTime::UNIX_EPOCH),
+            );
             messages.iter().for_each(|message| _ = self.seen.insert(message));
         }
         let is_back = self.joined.send_if_modified(|joined| joined.insert(self.channel.clone()));
@@ -115,17 +118,9 @@ impl Follower {
             return;
         }
         let text = wrap::one_line(&message.text);
-        if text.contains('@') || names::mentions(&text, &self.account.nick) {
-            self.remember(message.at);
-        }
-        let heard = Heard { channel: Some(self.channel.clone()), nick: message.nick, account: None, text };
+        let at = (text.contains('@') || names::mentions(&text, &self.account.nick)).then_some(message.at);
+        let heard = Heard { channel: Some(self.channel.clone()), nick: message.nick, account: None, text, at };
         self.wires.tell(Event::Heard(heard)).await;
-    }
-
-    /// The next daemon goes on from there.
-    fn remember(&self, at: DateTime<Utc>) {
-        let at = self.account.cursor(&self.channel).map_or(at, |cursor| cursor.max(at));
-        self.account.save(|saved| _ = saved.cursors.insert(self.channel.clone(), at));
     }
 }
 

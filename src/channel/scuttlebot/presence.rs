@@ -89,6 +89,9 @@ impl Presence {
                     self.follow(&event);
                     if let Event::Heard(heard) = event {
                         self.hear(&heard).await;
+                        // Only now: a mention that was still queued at a stop is read again by the next daemon.
+                        let channel = heard.channel.filter(|channel| self.account.channels().contains(channel));
+                        channel.zip(heard.at).inspect(|(channel, at)| self.account.remember(channel, *at));
                     }
                 }
                 () = self.board.watch_outage() => {}

@@ -104,6 +104,13 @@ fn read(shown: &Value, recorded: Option<Recorded>, folder: &Path) -> ToolCall {
         return ToolCall { doubt, ..ToolCall::new(tool, Effect::Edit { path, change }) };
     }
 
+    if tool == tools::EXIT_PLAN_MODE
+        && let Some(path) = title.strip_prefix("Requesting plan approval for: ")
+        && let Ok(Some(plan)) = crate::files::read_text(Path::new(path))
+    {
+        return ToolCall::new(tool, Effect::Plan(plan));
+    }
+
     let details: String = content().filter_map(|item| item["content"]["text"].as_str()).collect();
     let mcp: Option<McpContext> = serde_json::from_value(shown["_meta"]["gemini-cli"]["mcp"].clone()).ok();
     let agrees = |(name, arguments): &Recorded| {

@@ -15,6 +15,10 @@ pub fn add(migration: &mut Migration) -> Result<()> {
     let file = folder.join(".env");
     let mut variables = env_file::read(&file)?;
     variables.retain(|_, value| !value.trim().is_empty());
+    // Taken out before the rest is checked, since it clashes with a list of allowed tools.
+    let mode = variables.get("GEMINI_APPROVAL_MODE").map(|mode| mode.trim().to_ascii_lowercase());
+    let unasked = mode.filter(|mode| matches!(mode.as_str(), "yolo" | "auto_edit"));
+    variables.retain(|name, _| unasked.is_none() || name != "GEMINI_APPROVAL_MODE");
     let old = Config::parse("", &Variables(variables.clone()));
     let old = old.with_context(|| format!("cannot use {}", file.display()))?.operator;
     migration.found("Gemini Claw");
@@ -24,9 +28,7 @@ pub fn add(migration: &mut Migration) -> Result<()> {
     if variables.remove("GEMINI_TRUST_WORKSPACE").is_some() && old.trust_every_folder {
         migration.note("GEMINI_TRUST_WORKSPACE is not carried over: the bot asks once for each folder.");
     }
-    if matches!(old.approval_mode, "yolo" | "auto_edit") {
-        variables.remove("GEMINI_APPROVAL_MODE");
-        let mode = old.approval_mode;
+    if let Some(mode) = unasked {
         migration.note(format!("Tool calls now come to you for approval. For {mode}, set `operator.approvalMode`."));
     }
     if variables.remove("GEMINI_SETTINGS").is_some() {
