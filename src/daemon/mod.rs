@@ -28,13 +28,15 @@ use crate::hub::{Hub, Ruling};
 use crate::operator::Operator;
 use crate::paths::Paths;
 use crate::platform::{self, Listener};
-use crate::store::Store;
+use crate::store::{Repair, Store};
 use crate::text::{self, Block};
 use crate::wire::client;
 
 /// How long a stopping daemon gives its clients, and then its channels, to finish.
 const GRACE: Duration = Duration::from_secs(2);
 const LOCK_PATIENCE: Duration = Duration::from_secs(7);
+/// After this long with no client, the last approved card has been forgotten too.
+const QUIET: Duration = Duration::from_secs(35);
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
 
 struct Daemon {
@@ -145,14 +147,26 @@ async fn serve(paths: Paths, variables: Variables, starter: Starter, released: C
     feed::info("daemon_start").with("version", env!("CARGO_PKG_VERSION")).with("pid", std::process::id()).emit();
     tokio::spawn(daemon.clone().watch_files());
     tokio::spawn(daemon.clone().tidy());
+    tokio::spawn(daemon.clone().report_repairs());
 
     let clients = TaskTracker::new();
     // A task of its own, which wakes more cheaply than this one.
     let accepting = tokio::spawn({
         let (daemon, clients) = (daemon.clone(), clients.clone());
         async move {
+            let mut has_worked = false;
             loop {
-                match listener.accept().await {
+                let accepted = tokio::select! {
+                    biased;
+                    accepted = listener.accept() => accepted,
+                    () = tokio::time::sleep(QUIET), if has_worked => {
+                        platform::release_memory();
+                        has_worked = false;
+                        continue;
+                    }
+                };
+                has_worked = true;
+                match accepted {
                     Ok(stream) => _ = clients.spawn(daemon.clone().serve_client(stream)),
                     Err(error) => {
                         feed::error("accept_failed", error).emit();
@@ -191,7 +205,7 @@ async fn serve(paths: Paths, variables: Variables, starter: Starter, released: C
 impl Daemon {
     fn start(paths: Paths, variables: Variables, in_background: bool) -> Result<Arc<Self>> {
         let install = Install::load(&paths)?;
-        let (store, damaged) = Store::open(&install.store())?;
+        let store = Store::open(&install.store())?;
         let own = vec![
             paths.config(),
             paths.log(),
@@ -217,11 +231,6 @@ impl Daemon {
         });
         daemon.refresh_settings();
         daemon.hub.await_end_of_stay();
-        if let Some(aside) = damaged {
-            feed::error("store_damaged", "a new store was begun").with("kept", aside.to_string_lossy()).emit();
-            let kept = Block::Field { label: "Kept as".into(), value: text::visible_line(&aside.to_string_lossy()) };
-            daemon.hub.announce("⚠ the store was damaged, so a new one was begun, with no rules", vec![kept]);
-        }
         Ok(daemon)
     }
 
@@ -240,6 +249,20 @@ impl Daemon {
             self.hub.sessions();
             self.prune();
             tokio::time::sleep(PRUNE_EVERY).await;
+        }
+    }
+
+    async fn report_repairs(self: Arc<Self>) {
+        loop {
+            let repair = feed::or_report("store_error", self.hub.store.take_repair()).flatten();
+            if let Some(Repair { kept_as, rules_saved }) = repair {
+                let kept_as = kept_as.to_string_lossy();
+                feed::error("store_damaged", "what could be read went into a new one").with("kept", &*kept_as).emit();
+                let details = [("Rules saved", rules_saved.to_string()), ("Kept as", text::visible_line(&kept_as))];
+                let details = details.map(|(label, value)| Block::Field { label: label.into(), value });
+                self.hub.announce("⚠ the store was damaged; what could be read went into a new one", details.into());
+            }
+            self.hub.store.repaired().await;
         }
     }
 

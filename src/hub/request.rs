@@ -17,7 +17,6 @@ const MAX_PENDING: usize = 1000;
 
 pub(super) struct Pending {
     pub card: Arc<Card>,
-    audit_row: i64,
     /// Taken by the first verdict.
     asker: Option<oneshot::Sender<Outcome>>,
     /// The channels that could not show the card, and why.
@@ -46,14 +45,8 @@ impl Hub {
         let mut state = self.state.lock();
         ensure!(state.pending.len() < MAX_PENDING, "{MAX_PENDING} requests are already waiting for an answer");
         let subject = card.session.subject(&card.call);
-        let audit_row = self.store.record_request(&card.id, &subject, &shown).context("cannot record the request")?;
-        state.pending.push(Pending {
-            card: card.clone(),
-            audit_row,
-            asker: Some(asker),
-            failures: HashMap::new(),
-            granted: None,
-        });
+        self.store.record_request(&card.id, &subject, &shown).context("cannot record the request")?;
+        state.pending.push(Pending { card: card.clone(), asker: Some(asker), failures: HashMap::new(), granted: None });
         state.links.broadcast(&Event::Opened(card.clone()));
         self.release_unreachable(&mut state);
         drop(state);
@@ -88,7 +81,12 @@ impl Hub {
             pending.granted = Some((rules.clone(), by.clone()));
         }
         let outcome = Outcome { ruling, by: Some(by) };
-        self.decide(pending, outcome.clone());
+        let recorded = self.record(&id, &outcome);
+        // The trail would otherwise say, of a call that ran, that it expired.
+        if matches!(outcome.ruling, Ruling::Approved(_)) {
+            recorded.context("cannot record the approval, so the request still waits")?;
+        }
+        let _ = pending.asker.take().map(|asker| asker.send(outcome.clone()));
         Ok(outcome)
     }
 
@@ -156,22 +154,22 @@ impl Hub {
 
     fn decide(&self, pending: &mut Pending, outcome: Outcome) {
         if let Some(asker) = pending.asker.take() {
-            self.record(pending.audit_row, &outcome);
+            feed::or_report("store_error", self.record(&pending.card.id, &outcome));
             let _ = asker.send(outcome);
         }
     }
 
-    fn record(&self, row: i64, outcome: &Outcome) {
+    fn record(&self, id: &str, outcome: &Outcome) -> Result<()> {
         let (by, reason) = (outcome.by.as_ref().map(Person::to_string), outcome.detail());
         let decision = Decision { outcome: outcome.word(), by: by.as_deref(), reason: reason.as_deref() };
-        feed::or_report("store_error", self.store.record_decision(row, &decision));
+        self.store.record_decision(id, &decision)
     }
 
     fn close(&self, id: &str, outcome: impl FnOnce() -> Outcome) {
         let mut state = self.state.lock();
         let Some(index) = state.pending.iter().position(|pending| pending.card.id == id) else { return };
         let (pending, outcome) = (state.pending.remove(index), outcome());
-        self.record(pending.audit_row, &outcome);
+        feed::or_report("store_error", self.record(id, &outcome));
         let by = outcome.by.as_ref().map_or_else(|| "nobody".into(), Person::to_string);
         feed::info("verdict").with("id", id).with("outcome", outcome.word()).with("by", by).emit();
         let names_its_rules = matches!(&outcome.ruling, Ruling::Approved(rules) if !rules.is_empty());

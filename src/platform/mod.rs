@@ -14,3 +14,12 @@ pub mod terminal;
 pub mod tree;
 
 pub use system::*;
+
+/// Gives freed memory back to the system. glibc otherwise keeps all that it needed at the busiest moment.
+pub fn release_memory() {
+    // SAFETY: it touches only memory that is free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -14,7 +14,8 @@ const MAX_SHOWN_BYTES: usize = 256 << 10;
 /// [`Store::audit_trail`] stops short of this, so that its answer fits in a frame.
 const MAX_TRAIL_BYTES: usize = 24 << 20;
 
-const COLUMNS: &str = "at, request, project, session, tool, summary, shown, outcome, decided_by, reason, decided_at";
+pub(super) const COLUMNS: &str =
+    "at, request, project, session, tool, summary, shown, outcome, decided_by, reason, decided_at";
 
 pub struct Subject<'a> {
     pub project: &'a Path,
@@ -47,73 +48,79 @@ pub struct AuditEntry {
 }
 
 impl Store {
-    /// Returns the row for [`Store::record_decision`].
-    pub fn record_request(&self, request: &str, subject: &Subject, shown: &str) -> Result<i64> {
+    pub fn record_request(&self, request: &str, subject: &Subject, shown: &str) -> Result<()> {
         let kept = &shown[..shown.floor_char_boundary(MAX_SHOWN_BYTES)];
         let shown = match shown.len() - kept.len() {
             0 => kept.to_owned(),
             rest => format!("{kept}\n[{rest} more bytes were shown]"),
         };
         let Subject { project, session, tool, summary } = subject;
-        let connection = self.connection.lock();
-        let mut insert = connection.prepare_cached(
-            "INSERT INTO audit (at, request, project, session, tool, summary, shown) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        )?;
-        Ok(insert.insert(params![now(), request, project.to_string_lossy(), session, tool, summary, shown])?)
+        self.with(|connection| {
+            let mut insert = connection.prepare_cached(
+                "INSERT INTO audit (at, request, project, session, tool, summary, shown) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            )?;
+            insert.execute(params![now(), request, project.to_string_lossy(), session, tool, summary, shown])?;
+            Ok(())
+        })
     }
 
-    pub fn record_decision(&self, row: i64, decision: &Decision) -> Result<()> {
-        let connection = self.connection.lock();
-        let mut update = connection
-            .prepare_cached("UPDATE audit SET outcome = ?, decided_by = ?, reason = ?, decided_at = ? WHERE id = ?")?;
-        update.execute(params![decision.outcome, decision.by, decision.reason, now(), row])?;
-        Ok(())
+    pub fn record_decision(&self, request: &str, decision: &Decision) -> Result<()> {
+        self.with(|connection| {
+            let mut update = connection.prepare_cached(
+                "UPDATE audit SET outcome = ?, decided_by = ?, reason = ?, decided_at = ? WHERE request = ?",
+            )?;
+            update.execute(params![decision.outcome, decision.by, decision.reason, now(), request])?;
+            Ok(())
+        })
     }
 
     pub fn record_automatic_allow(&self, subject: &Subject, rules: &str) -> Result<()> {
         let Subject { project, session, tool, summary } = subject;
-        let connection = self.connection.lock();
-        let mut insert = connection.prepare_cached(
-            "INSERT INTO audit (at, project, session, tool, summary, outcome, decided_by, decided_at)
+        self.with(|connection| {
+            let mut insert = connection.prepare_cached(
+                "INSERT INTO audit (at, project, session, tool, summary, outcome, decided_by, decided_at)
              VALUES (?1, ?2, ?3, ?4, ?5, 'allowed', ?6, ?1)",
-        )?;
-        insert.execute(params![now(), project.to_string_lossy(), session, tool, summary, rules])?;
-        Ok(())
+            )?;
+            insert.execute(params![now(), project.to_string_lossy(), session, tool, summary, rules])?;
+            Ok(())
+        })
     }
 
     /// Closes the requests that an earlier daemon left open.
     pub fn expire_pending(&self) -> Result<usize> {
-        Ok(self.connection.lock().execute(
-            "UPDATE audit SET outcome = 'expired', reason = 'the daemon stopped', decided_at = ? WHERE outcome IS NULL",
-            [now()],
-        )?)
+        let expire =
+            "UPDATE audit SET outcome = 'expired', reason = 'the daemon stopped', decided_at = ? WHERE outcome IS NULL";
+        self.with(|connection| Ok(connection.execute(expire, [now()])?))
     }
 
     pub fn audit_entry(&self, request: &str) -> Result<Option<AuditEntry>> {
-        let connection = self.connection.lock();
-        let mut query = connection.prepare_cached(&format!("SELECT {COLUMNS} FROM audit WHERE request = ?"))?;
-        Ok(query.query_row([request], entry).optional()?)
+        self.with(|connection| {
+            let mut query = connection.prepare_cached(&format!("SELECT {COLUMNS} FROM audit WHERE request = ?"))?;
+            Ok(query.query_row([request], entry).optional()?)
+        })
     }
 
     /// The newest entries, oldest first.
     pub fn audit_trail(&self, limit: u32) -> Result<Vec<AuditEntry>> {
-        let connection = self.connection.lock();
-        let mut query = connection.prepare_cached(&format!("SELECT {COLUMNS} FROM audit ORDER BY id DESC LIMIT ?"))?;
-        let (mut entries, mut bytes) = (Vec::new(), 0);
-        for entry in query.query_map([limit], entry)? {
-            let entry = entry?;
-            bytes += size_of::<AuditEntry>() + entry.summary.len() + entry.shown.as_ref().map_or(0, String::len);
-            if bytes > MAX_TRAIL_BYTES {
-                break;
+        self.with(|connection| {
+            let mut query =
+                connection.prepare_cached(&format!("SELECT {COLUMNS} FROM audit ORDER BY id DESC LIMIT ?"))?;
+            let (mut entries, mut bytes) = (Vec::new(), 0);
+            for entry in query.query_map([limit], entry)? {
+                let entry = entry?;
+                bytes += size_of::<AuditEntry>() + entry.summary.len() + entry.shown.as_ref().map_or(0, String::len);
+                if bytes > MAX_TRAIL_BYTES {
+                    break;
+                }
+                entries.push(entry);
             }
-            entries.push(entry);
-        }
-        entries.reverse();
-        Ok(entries)
+            entries.reverse();
+            Ok(entries)
+        })
     }
 }
 
-fn entry(row: &Row) -> rusqlite::Result<AuditEntry> {
+pub(super) fn entry(row: &Row) -> rusqlite::Result<AuditEntry> {
     Ok(AuditEntry {
         at: time(row.get(0)?),
         id: row.get(1)?,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{OptionalExtension, Row, params};
 
 use super::{Store, now, time};
 
@@ -26,29 +26,32 @@ impl Store {
         let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
         let text = format!("{kept}{}", if kept.len() < text.len() { "…" } else { "" });
         let speaker = if speaker == Speaker::User { "user" } else { "model" };
-        let connection = self.connection.lock();
-        let mut insert =
-            connection.prepare_cached("INSERT INTO history (session, at, speaker, text) VALUES (?, ?, ?, ?)")?;
-        insert.execute(params![session, now(), speaker, text])?;
-        Ok(())
+        self.with(|connection| {
+            let mut insert =
+                connection.prepare_cached("INSERT INTO history (session, at, speaker, text) VALUES (?, ?, ?, ?)")?;
+            insert.execute(params![session, now(), speaker, text])?;
+            Ok(())
+        })
     }
 
     /// The session that spoke last, of those whose id starts so.
     pub fn latest_session_in_history(&self, id_start: &str) -> Result<Option<String>> {
         let query = "SELECT session FROM history WHERE instr(session, ?) = 1 ORDER BY id DESC LIMIT 1";
-        Ok(self.connection.lock().query_row(query, [id_start], |row| row.get(0)).optional()?)
+        self.with(|connection| Ok(connection.query_row(query, [id_start], |row| row.get(0)).optional()?))
     }
 
     /// The newest lines, oldest first.
     pub fn history(&self, session: &str, limit: u32) -> Result<Vec<Line>> {
-        let connection = self.connection.lock();
+        self.with(|connection| {
         let mut query = connection.prepare_cached(
             "SELECT at, speaker, text FROM (SELECT * FROM history WHERE session = ? ORDER BY id DESC LIMIT ?) ORDER BY id",
         )?;
-        let lines = query.query_map(params![session, limit], |row| {
-            let speaker = if row.get_ref(1)?.as_str()? == "user" { Speaker::User } else { Speaker::Model };
-            Ok(Line { at: time(row.get(0)?), speaker, text: row.get(2)? })
-        })?;
-        Ok(lines.collect::<Result<_, _>>()?)
+Ok(query.query_map(params![session, limit], line)?.collect::<Result<_, _>>()?)
+})
     }
+}
+
+pub(super) fn line(row: &Row) -> rusqlite::Result<Line> {
+    let speaker = if row.get::<_, String>(1)? == "user" { Speaker::User } else { Speaker::Model };
+    Ok(Line { at: time(row.get(0)?), speaker, text: row.get(2)? })
 }

@@ -12,7 +12,7 @@ use super::{Store, now, time};
 use crate::policy::Grant;
 use crate::text;
 
-const COLUMNS: &str = "id, project, granted, session, expires, created, author";
+pub(super) const COLUMNS: &str = "id, project, granted, session, expires, created, author";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
@@ -73,30 +73,32 @@ impl Store {
 
     /// The id of a rule that makes this grant now, in this session.
     pub fn rule_granting(&self, project: &Path, grant: &Grant, session: Option<&str>) -> Result<Option<i64>> {
-        let connection = self.connection.lock();
-        // A clock set back must not stretch a timed rule, so one from the future does not count.
-        let mut query = connection.prepare_cached(
-            "SELECT id FROM rules WHERE project = ?1 AND granted = ?2 AND (session IS NULL OR session = ?3)
+        self.with(|connection| {
+            // A clock set back must not stretch a timed rule, so one from the future does not count.
+            let mut query = connection.prepare_cached(
+                "SELECT id FROM rules WHERE project = ?1 AND granted = ?2 AND (session IS NULL OR session = ?3)
              AND (expires IS NULL OR (?4 < expires AND ?4 >= created)) LIMIT 1",
-        )?;
-        let key = params![project.to_string_lossy(), serde_json::to_string(grant)?, session, now()];
-        Ok(query.query_row(key, |row| row.get(0)).optional()?)
+            )?;
+            let key = params![project.to_string_lossy(), serde_json::to_string(grant)?, session, now()];
+            Ok(query.query_row(key, |row| row.get(0)).optional()?)
+        })
     }
 
     pub fn rule(&self, id: i64) -> Result<Option<Rule>> {
         let query = format!("SELECT {COLUMNS} FROM rules WHERE id = ?");
-        Ok(self.connection.lock().query_row(&query, [id], rule).optional()?)
+        self.with(|connection| Ok(connection.query_row(&query, [id], rule).optional()?))
     }
 
     /// The rules in force, oldest first, of one project or of all.
     pub fn rules(&self, project: Option<&Path>) -> Result<Vec<Rule>> {
-        let connection = self.connection.lock();
-        let mut query = connection.prepare_cached(&format!(
-            "SELECT {COLUMNS} FROM rules WHERE (?1 IS NULL OR project = ?1) AND (expires IS NULL OR ?2 < expires)
+        self.with(|connection| {
+            let mut query = connection.prepare_cached(&format!(
+                "SELECT {COLUMNS} FROM rules WHERE (?1 IS NULL OR project = ?1) AND (expires IS NULL OR ?2 < expires)
              ORDER BY id"
-        ))?;
-        let rules = query.query_map(params![project.map(Path::to_string_lossy), now()], rule)?;
-        Ok(rules.collect::<Result<_, _>>()?)
+            ))?;
+            let rules = query.query_map(params![project.map(Path::to_string_lossy), now()], rule)?;
+            Ok(rules.collect::<Result<_, _>>()?)
+        })
     }
 
     pub fn remove_rule(&self, id: i64) -> Result<Option<Rule>> {
@@ -106,12 +108,14 @@ impl Store {
     }
 
     pub fn remove_session_rules(&self, session: &str) -> Result<()> {
-        self.connection.lock().prepare_cached("DELETE FROM rules WHERE session = ?")?.execute([session])?;
+        self.with(|connection| {
+            Ok(connection.prepare_cached("DELETE FROM rules WHERE session = ?")?.execute([session])?)
+        })?;
         Ok(())
     }
 }
 
-fn rule(row: &Row) -> rusqlite::Result<Rule> {
+pub(super) fn rule(row: &Row) -> rusqlite::Result<Rule> {
     let grant = serde_json::from_str(row.get_ref(2)?.as_str()?)
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(2, rusqlite::types::Type::Text, error.into()))?;
     Ok(Rule {
