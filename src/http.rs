@@ -21,6 +21,8 @@ pub fn client_blocking(proxy: Option<&Secret>) -> Result<reqwest::Client> {
     install_tls_provider();
     let mut builder =
         reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).redirect(reqwest::redirect::Policy::none());
+    // A burst of taps opens a connection each.
+    builder = builder.pool_max_idle_per_host(4);
     if let Some(proxy) = proxy {
         builder = builder.proxy(reqwest::Proxy::all(proxy.expose()).map_err(|error| anyhow::anyhow!(describe(error)))?);
     }

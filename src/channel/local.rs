@@ -11,6 +11,8 @@ use crate::wire::Peer;
 
 /// A watcher that takes no output for this long is dropped, so that its events do not pile up.
 const STALL: std::time::Duration = std::time::Duration::from_secs(30);
+/// So is one that reads too slowly to catch up.
+const MAX_BACKLOG: usize = 5000;
 
 /// A request as the command line gets it.
 #[derive(Serialize, Deserialize)]
@@ -70,7 +72,7 @@ pub async fn watch(hub: &Arc<Hub>, peer: &mut Peer) {
             return;
         }
         update = tokio::select! {
-            Some(event) = events.next() => describe(event),
+            Some(event) = events.next() => if events.backlog() < MAX_BACKLOG { describe(event) } else { return },
             () = peer.gone() => return,
         };
     }

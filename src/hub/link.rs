@@ -231,6 +231,10 @@ impl Events {
         self.receiver.recv().await
     }
 
+    pub fn backlog(&self) -> usize {
+        self.receiver.len()
+    }
+
     #[cfg(test)]
     pub(super) fn ready(&mut self) -> Vec<Event> {
         std::iter::from_fn(|| self.receiver.try_recv().ok()).collect()

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use reqwest::multipart::{Form, Part};
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,6 +22,8 @@ const MAX_RESPONSE_BYTES: usize = 16 << 20;
 pub struct Api {
     client: reqwest::Client,
     settings: Arc<config::Telegram>,
+    /// The seconds by which this machine's clock is ahead of Telegram's.
+    clock_lead: Arc<AtomicI64>,
 }
 
 #[derive(Clone, Debug)]
@@ -97,7 +101,13 @@ struct Envelope {
 
 impl Api {
     pub async fn new(settings: &config::Telegram) -> Result<Self> {
-        Ok(Self { client: http::client(settings.proxy.clone()).await?, settings: Arc::new(settings.clone()) })
+        let client = http::client(settings.proxy.clone()).await?;
+        Ok(Self { client, settings: Arc::new(settings.clone()), clock_lead: Arc::default() })
+    }
+
+    /// Seconds since 1970 by Telegram's clock, which dates its messages. Ours may be wrong.
+    pub(super) fn now(&self) -> i64 {
+        Utc::now().timestamp() - self.clock_lead.load(Ordering::Relaxed)
     }
 
     /// The store topic for this bot's records of one kind, so that another bot never inherits them.
@@ -107,7 +117,12 @@ impl Api {
 
     pub async fn call(&self, method: &str, parameters: &Value) -> Result<Value, Failure> {
         let long_poll = Duration::from_secs(parameters["timeout"].as_u64().unwrap_or(0));
-        read(self.post(method).json(parameters).timeout(CALL_TIMEOUT + long_poll).send().await?).await
+        let response = self.post(method).json(parameters).timeout(CALL_TIMEOUT + long_poll).send().await?;
+        let date = response.headers().get(reqwest::header::DATE).and_then(|date| date.to_str().ok());
+        if let Some(date) = date.and_then(|date| DateTime::parse_from_rfc2822(date).ok()) {
+            self.clock_lead.store(Utc::now().timestamp() - date.timestamp(), Ordering::Relaxed);
+        }
+        read(response).await
     }
 
     pub(super) async fn upload(&self, parameters: &Value, document: &Document) -> Result<Value, Failure> {

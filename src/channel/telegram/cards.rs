@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use super::Bot;
 use super::api::Failure;
 use super::chat::{self, Chat, PIECE_LIMIT, Subject};
-use super::queue::Lane;
+use super::queue::{Lane, Turn};
 use super::update::Tap;
 use crate::feed;
 use crate::hub::{Answer, Card, Outcome, Ruling};
@@ -147,7 +147,11 @@ struct Shown {
 
 impl Shown {
     async fn run(mut self, mut signals: mpsc::UnboundedReceiver<Signal>, unreached: Arc<AtomicUsize>) {
-        if let Err(failure) = self.post().await {
+        let chat = self.chat.clone();
+        let Some(turn) = self.wait_for_turn(&chat, &mut signals).await else {
+            return self.bot.cards.forget(&self.card.id, chat.id);
+        };
+        if let Err(failure) = self.post(turn).await {
             feed::error("send_failed", &failure).with("chat", self.chat.id).with("id", &*self.card.id).emit();
             if unreached.fetch_add(1, Ordering::Relaxed) + 1 == self.bot.chats.len() {
                 self.bot.link.report_fault(&failure.to_string());
@@ -157,7 +161,7 @@ impl Shown {
         let outcome = loop {
             match signals.recv().await {
                 Some(Signal::Tap(tap, button)) => self.take_tap(tap, button).await,
-                Some(Signal::ShowAgain) => _ = self.post().await,
+                Some(Signal::ShowAgain) => _ = self.post(chat.queue.turn(Lane::Cards).await).await,
                 Some(Signal::Closed(outcome)) => break outcome,
                 Some(Signal::Stuck) => {}
                 None => return self.end(&[Block::Text("↩ This card has expired: the settings changed.".into())]).await,
@@ -178,6 +182,26 @@ impl Shown {
         self.bot.cards.forget(&self.card.id, self.chat.id);
     }
 
+    /// `None` if the request ends first, so that however slow Telegram is, only open requests wait for it.
+    async fn wait_for_turn<'a>(
+        &mut self,
+        chat: &'a Chat,
+        signals: &mut mpsc::UnboundedReceiver<Signal>,
+    ) -> Option<Result<Turn<'a>, Failure>> {
+        let mut turn = std::pin::pin!(chat.queue.turn(Lane::Cards));
+        loop {
+            tokio::select! {
+                biased;
+                turn = &mut turn => return Some(turn),
+                signal = signals.recv() => match signal? {
+                    Signal::Closed(_) => return None,
+                    Signal::Tap(tap, button) => self.take_tap(tap, button).await,
+                    Signal::ShowAgain | Signal::Stuck => {}
+                },
+            }
+        }
+    }
+
     async fn end(&self, ending: &[Block]) {
         for posted in &self.copies {
             self.bot.end_card(posted, ending).await;
@@ -185,11 +209,11 @@ impl Shown {
     }
 
     /// What does not fit in the message goes first, as a file: no Approve is offered before all of it has arrived.
-    async fn post(&mut self) -> Result<(), Failure> {
+    async fn post(&mut self, turn: Result<Turn<'_>, Failure>) -> Result<(), Failure> {
         if let Some(deafness) = self.bot.deafness.lock().clone() {
             return Err(Failure::Rejected(deafness));
         }
-        let (card, turn) = (&self.card, self.chat.queue.turn(Lane::Cards).await?);
+        let (card, turn) = (&self.card, turn?);
         if !self.bot.link.hub.is_pending(&card.id) {
             return Ok(());
         }

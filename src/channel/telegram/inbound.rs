@@ -56,7 +56,7 @@ impl Bot {
     async fn receive_message(self: Arc<Self>, chat: Arc<Chat>, message: Incoming) {
         let reply = match message.unsupported {
             _ if message.is_second_hand => Reply::text("Forwarded text is ignored. Type or paste it yourself."),
-            _ if chrono::Utc::now().timestamp().saturating_sub(message.date) > MAX_AGE_SECONDS => Reply::text(
+            _ if self.api.now().saturating_sub(message.date) > MAX_AGE_SECONDS => Reply::text(
                 "A message that you sent while the bot was offline was ignored. Send it again if it still holds.",
             ),
             Some(kind) => Reply::text(format!(

@@ -1,4 +1,4 @@
-//! A chat's outbound queue: three lanes in strict priority, each in order, with retries and pacing.
+//! A chat's outbound queue: three lanes, each in order, with retries and pacing. Notices wait for the other two.
 
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use crate::hub::Link;
 /// Telegram allows about one message a second in a chat, and short bursts.
 const SPACING: Duration = Duration::from_secs(1);
 const BURST: u32 = 8;
-const MAX_WAITING_NOTICES: usize = 200;
+/// In each lane. Cards need no limit, as they leave with their request.
+const MAX_WAITING: [usize; 3] = [usize::MAX, 1000, 200];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lane {
@@ -72,9 +73,9 @@ impl Queue {
     }
 
     pub async fn turn(&self, lane: Lane) -> Result<Turn<'_>, Failure> {
-        if lane == Lane::Notices && self.waiting.borrow()[lane as usize] >= MAX_WAITING_NOTICES {
-            let failure =
-                Failure::Rejected(format!("{MAX_WAITING_NOTICES} notices wait to be sent; newer ones are dropped"));
+        let most = MAX_WAITING[lane as usize];
+        if self.waiting.borrow()[lane as usize] >= most {
+            let failure = Failure::Rejected(format!("{most} messages wait to be sent; newer ones are dropped"));
             self.link.report_fault(&failure.to_string());
             return Err(failure);
         }
@@ -91,7 +92,10 @@ impl Queue {
 
     async fn clear_to_send(&self, lane: Lane) {
         loop {
-            let _ = self.waiting.subscribe().wait_for(|waiting| waiting[..lane as usize].iter().all(|&n| n == 0)).await;
+            // Answers do not wait for cards, or a steady flow of those would leave every old card with its buttons.
+            if lane == Lane::Notices {
+                let _ = self.waiting.subscribe().wait_for(|waiting| waiting[..lane as usize] == [0, 0]).await;
+            }
             let ready = {
                 let (mut pace, now) = (self.pace.lock(), Instant::now());
                 let paced = pace.caught_up.checked_sub(SPACING * BURST).filter(|_| lane == Lane::Notices);
