@@ -27,9 +27,10 @@ pub mod store;
 pub mod text;
 pub mod wire;
 
-/// Property tests try the same cases on every run.
+/// Property tests try the same cases on every run. `FUZZ_FACTOR` multiplies their number.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
+    let cases = cases * std::env::var("FUZZ_FACTOR").map_or(1, |factor| factor.parse().expect("a whole number"));
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -16,7 +16,7 @@ pub fn read(path: &Path) -> Result<HashMap<String, String>> {
 
 /// An error names the line and never its text, which may be a secret.
 fn parse(text: &str) -> Result<HashMap<String, String>> {
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut variables, mut rest) = (HashMap::new(), text.trim_start());
     while !rest.is_empty() {
         let line = first_line(rest);

@@ -24,8 +24,9 @@ pub use reader::{Reader, Setting, Variables, parse_object};
 pub use scuttlebot::Scuttlebot;
 pub use telegram::Telegram;
 
+use crate::paths::Paths;
 pub use crate::text::Secret;
-use crate::{feed, files};
+use crate::{feed, files, text};
 
 /// Below the day that the hook table gives Gemini's own timer, so that ours always ends first.
 pub const MAX_TIMEOUT_SECONDS: u64 = 86_000;
@@ -66,11 +67,24 @@ impl Config {
         all.0.extend(variables.0.clone());
         let mut config = Self::parse(&json, &all).with_context(needs_fixing)?;
         config.operator.env_file = env_file;
+        // The secrets in scuttlebot's own file must be known, and so hidden, before any session needs them.
+        let _ = config.scuttlebot.resolve(home, None);
         Ok(config)
     }
 
     pub fn parse(json: &str, variables: &Variables) -> Result<Self> {
-        let reader = Reader::new(json, variables)?;
+        Self::read(&Reader::new(json, variables)?, json, variables)
+    }
+
+    /// Every key, in lower case.
+    pub fn keys() -> Vec<String> {
+        let variables = Variables::default();
+        let reader = Reader::new("", &variables).expect("an empty config is valid");
+        let _ = Self::read(&reader, "", &variables);
+        reader.known_keys()
+    }
+
+    fn read(reader: &Reader, json: &str, variables: &Variables) -> Result<Self> {
         let timeout = reader.key("approval.timeoutSeconds")?.number(1..=MAX_TIMEOUT_SECONDS)?;
         Ok(Self {
             enabled: reader.key("enabled")?.flag()?.unwrap_or(true),
@@ -79,12 +93,12 @@ impl Config {
                 exempt_yolo: reader.key("approval.exemptYolo")?.flag()?.unwrap_or(false),
                 exempt_headless: reader.key("approval.exemptHeadless")?.flag()?.unwrap_or(false),
             },
-            telegram: Telegram::read(&reader)?,
-            bridge: Bridge::read(&reader)?,
-            irc: Irc::read(&reader)?,
-            scuttlebot: Scuttlebot::read(&reader, json, variables)?,
-            operator: Operator::read(&reader, variables)?,
-            feed: read_feed(&reader)?,
+            telegram: Telegram::read(reader)?,
+            bridge: Bridge::read(reader)?,
+            irc: Irc::read(reader)?,
+            scuttlebot: Scuttlebot::read(reader, json, variables)?,
+            operator: Operator::read(reader, variables)?,
+            feed: read_feed(reader)?,
             history_days: reader.key("historyDays")?.number(0..=3650)?.unwrap_or(7),
             audit_days: reader.key("auditDays")?.number(1..=3650)?.unwrap_or(90),
             unknown_keys: reader.unknown_keys(),
@@ -114,7 +128,7 @@ impl Config {
         lines.extend(self.irc.iter().flat_map(Irc::authority));
         lines.extend_from_slice(&self.scuttlebot.authority);
         lines.extend(self.operator.authority());
-        lines
+        lines.iter().map(|line| text::redact_output(line).into_owned()).collect()
     }
 }
 
@@ -122,6 +136,22 @@ impl Default for Config {
     fn default() -> Self {
         Self::parse("", &Variables::default()).expect("every setting has a default")
     }
+}
+
+/// The variables of this process that hold one of our secrets, and that no child may inherit.
+pub fn secret_variables(paths: &Paths) -> Vec<String> {
+    // Reading the settings is what makes their secrets known.
+    let _ = Config::load(&paths.config(), &Variables::default());
+    let is_secret = |name: &str, value: &str| {
+        matches!(name, "SCUTTLEBOT_TOKEN" | "SCUTTLEBOT_IRC_PASS" | "TELEGRAM_BOT_TOKEN")
+            || text::holds_our_secret(value)
+    };
+    Variables::of_this_process()
+        .0
+        .into_iter()
+        .filter(|(name, value)| is_secret(name, value))
+        .map(|(name, _)| name)
+        .collect()
 }
 
 fn read_feed(reader: &Reader) -> Result<feed::Settings> {

@@ -4,7 +4,7 @@
 //! a secret in the wrong place.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -40,7 +40,7 @@ impl std::fmt::Debug for Variables {
 pub struct Reader<'a> {
     root: Value,
     variables: &'a Variables,
-    known: RefCell<HashSet<String>>,
+    known: RefCell<BTreeSet<String>>,
     overridable: RefCell<Vec<(String, String)>>,
 }
 
@@ -82,6 +82,10 @@ impl<'a> Reader<'a> {
         self.overridable.into_inner()
     }
 
+    pub fn known_keys(self) -> Vec<String> {
+        self.known.into_inner().into_iter().collect()
+    }
+
     /// The keys that nothing has asked for, most likely misspelt.
     pub fn unknown_keys(&self) -> Vec<String> {
         let known = self.known.borrow();
@@ -94,7 +98,7 @@ impl<'a> Reader<'a> {
             }
         }
         paths.retain(|path| !known.contains(&path.to_ascii_lowercase()));
-        paths.iter().map(|path| text::preview(&text::redact(path), 60)).collect()
+        paths.iter().map(|path| text::preview(&text::redact_output(path), 60)).collect()
     }
 }
 

@@ -185,16 +185,17 @@ impl ToolCall {
             Effect::Edit { path, change } => {
                 let verb = if matches!(change, Change::Write(_)) { "Write" } else { "Edit" };
                 let near = path.strip_prefix(cwd).unwrap_or(path).display();
-                (format!("{verb}: {near}"), Action::Edit { path: path.clone() })
+                (format!("{verb}: {}", text::redact(&near.to_string())), Action::Edit { path: path.clone() })
             }
             Effect::Fetch { urls } => {
                 (format!("Fetch: {}", text::redact(&urls.join(" "))), Action::Fetch { urls: urls.clone() })
             }
-            Effect::Mcp { server, tool } => {
-                (format!("Call: {tool} on {server}"), Action::Mcp { server: server.clone(), tool: tool.clone() })
-            }
+            Effect::Mcp { server, tool } => (
+                format!("Call: {} on {}", text::redact(tool), text::redact(server)),
+                Action::Mcp { server: server.clone(), tool: tool.clone() },
+            ),
             Effect::Plan(_) => ("Start on a plan".into(), Action::Other),
-            Effect::Other => (format!("Use: {}", self.tool), Action::Other),
+            Effect::Other => (format!("Use: {}", text::redact(&self.tool)), Action::Other),
         };
         let action = if self.doubt.is_some() { Action::Other } else { action };
         Call { tool: one_line(&self.tool, 100), summary: one_line(&summary, 200), action }

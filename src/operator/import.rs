@@ -83,8 +83,14 @@ impl Operator {
 
     /// A task keeps its id, unless we have given that out ourselves.
     fn import_tasks(&self, records: &Value) -> Result<usize> {
-        let mut tasks: Vec<Task> =
-            records.as_array().context("it does not hold a list")?.iter().filter_map(read).collect();
+        let records = records.as_array().context("it does not hold a list")?;
+        let mut tasks: Vec<Task> = records.iter().filter_map(read).collect();
+        if tasks.len() < records.len() {
+            let skipped = records.len() - tasks.len();
+            feed::error("import_incomplete", "some of Claw's records are no whole task")
+                .with("skipped", skipped)
+                .emit();
+        }
         tasks.sort_by_key(|task| board::number_of(&task.id));
         tasks.dedup_by(|a, b| a.id == b.id);
         let (mut board, count) = (self.board.lock(), tasks.len());

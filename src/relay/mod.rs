@@ -29,6 +29,9 @@ pub fn run() -> Result<ExitCode> {
     if let Some(dir) = dir {
         std::env::set_current_dir(&dir).with_context(|| format!("cannot change to {}", dir.display()))?;
     }
+    std::sync::LazyLock::force(&scuttlebot::VARIABLES);
+    // SAFETY: no thread has been started yet.
+    crate::config::secret_variables(&paths).iter().for_each(|name| unsafe { std::env::remove_var(name) });
     let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let is_relayed = has_terminal && arguments::start_a_session(&arguments);
     if arguments::start_a_session(&arguments) || arguments::give_a_prompt(&arguments) {

@@ -10,8 +10,6 @@ use crate::paths::Paths;
 use crate::text;
 use crate::wire::{Body, Command, client};
 
-const SECRETS: [&str; 3] = ["SCUTTLEBOT_TOKEN", "SCUTTLEBOT_IRC_PASS", "TELEGRAM_BOT_TOKEN"];
-
 /// As the user launched us with them, and with an id that keeps the nick the same under every daemon.
 pub static VARIABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     let all = Variables::of_this_process();
@@ -20,15 +18,13 @@ pub static VARIABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     own.chain([(SESSION_VARIABLE.to_owned(), id)]).collect()
 });
 
-/// Says what needs saying, and makes our environment fit for Gemini to inherit: with the nick, and without the secrets.
+/// Says what needs saying, and puts the nick in the environment that Gemini inherits.
 ///
 /// # Safety
 /// No other thread may be running.
 pub unsafe fn prepare(paths: &Paths, dir: &Path) {
     let say = |note: &str| eprintln!("gemini-relay: {}", text::preview(&text::redact_output(note), 600));
     let variables = &*VARIABLES;
-    // SAFETY: the caller's promise.
-    SECRETS.iter().for_each(|name| unsafe { std::env::remove_var(name) });
     // The session's first hook reports a broken config.
     let Ok(config) = Config::load(&paths.config(), &Variables::default()) else { return };
     config.chat_advice(paths.home(), variables).iter().for_each(|note| say(note));

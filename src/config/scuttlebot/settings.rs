@@ -9,6 +9,7 @@ use url::Url;
 
 use crate::config::{Reader, Secret, Setting};
 use crate::irc::{Endpoint, names};
+use crate::text;
 
 pub const DEFAULT_URL: &str = "http://localhost:8080";
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
@@ -96,7 +97,7 @@ impl Settings {
         let levels = resolution.list()?.iter().map(level).collect::<Option<_>>();
         let transports = [("http", Transport::Http), ("irc", Transport::Irc)];
         let poll_interval = duration(&get("pollInterval")?)?.filter(|interval| !interval.is_zero());
-        let (nick, operators) = (get("nick")?.text()?, get("operators")?.accounts()?);
+        let (nick, operators) = (public_name(&get("nick")?)?, get("operators")?.accounts()?);
         anyhow::ensure!(
             !nick.as_ref().is_some_and(|nick| names::is_listed(nick, &operators)),
             "the scuttlebot nick may not be an operator's, or a model's words would count as an operator's"
@@ -122,7 +123,7 @@ impl Settings {
             handoff_budget: get("handoffBudget")?.number(0..=1000)?.unwrap_or(4),
             poll_interval: poll_interval.unwrap_or(Duration::from_secs(2)),
             heartbeat: duration(&get("presenceHeartbeat")?)?.unwrap_or(Duration::from_secs(60)),
-            session_id: get("sessionId")?.text()?,
+            session_id: public_name(&get("sessionId")?)?,
             nick,
             state_file: get("channelStateFile")?.absolute_path()?,
             max_posts: get("afterAgentMaxPosts")?.number(1..=200)?.unwrap_or(6),
@@ -164,7 +165,7 @@ impl Settings {
         let operators = self.operators.iter().map(|name| format!("{name} may decide through scuttlebot at {place}"));
         let agents = self.agents.iter().map(|name| format!("agent {name} may steer through scuttlebot at {place}"));
         let trust = self.trusts_chat_names.then(|| "names in scuttlebot's chat are trusted without proof".to_owned());
-        operators.chain(agents).chain(trust).collect()
+        operators.chain(agents).chain(trust).map(|line| text::redact_output(&line).into_owned()).collect()
     }
 }
 
@@ -172,6 +173,12 @@ impl Settings {
 pub fn variable(key: &str) -> String {
     let words = key.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c]));
     format!("{}{}", super::PREFIX, words.collect::<String>().to_ascii_uppercase())
+}
+
+/// A part of the nick, which everyone in the chat sees, in a form that redaction no longer knows.
+fn public_name(setting: &Setting) -> Result<Option<String>> {
+    let is_token = |name: &str| name.len() >= 20 && text::redact_output(name) != name;
+    setting.parsed("a name, not a token", |name| (!is_token(name)).then(|| name.to_owned()))
 }
 
 /// As scuttlebot reads it: whatever is not a no is a yes.

@@ -27,7 +27,9 @@ impl Gate {
             None => Output::no_opinion(),
         };
         peer.answer(&output).await;
-        self.hub.join(&caller.session);
+        if !caller.is_orphan {
+            self.hub.join(&caller.session);
+        }
         self.settle(caller);
         self.hub.announce_start(&caller.session);
     }

@@ -18,6 +18,7 @@ use super::payload::Payload;
 use super::stamp::Stamps;
 use crate::hub::{Hub, Session, SessionKind};
 use crate::paths::Paths;
+use crate::platform::process;
 use crate::wire::{HookCall, HookEvent, Peer};
 
 pub struct Gate {
@@ -34,6 +35,8 @@ struct Caller {
     session: Arc<Session>,
     /// `None` if the hook was not run by Gemini, as in the demo.
     launch: Option<Launch>,
+    /// A hook outlives a Gemini that was killed, and must not leave a session behind that nothing would end.
+    is_orphan: bool,
     memory: Mutex<Memory>,
     announced: relayed::Announced,
 }
@@ -92,7 +95,8 @@ impl Gate {
         }
 
         let launch = launch::above(call.parent);
-        let process = launch.as_ref().map(|launch| launch.id);
+        let is_orphan = launch.is_none() && (call.parent == 1 || process::find(call.parent).is_none());
+        let process = launch.as_ref().map(|launch| launch.id).or_else(|| self.hub.live_session(id)?.process);
         let session = match launch.as_ref().and_then(Launch::relay) {
             Some(relay) => self.hub.describe_relayed_session(id, cwd, process, relay),
             None => self.hub.describe_session(id, SessionKind::Plain, cwd, process),
@@ -106,11 +110,11 @@ impl Gate {
             self.hub.revive(id);
         }
         // Joining writes to the store, which SessionStart leaves until it has answered.
-        if call.event != HookEvent::SessionStart && launch.as_ref().is_none_or(|launch| !launch.acp) {
+        if call.event != HookEvent::SessionStart && !is_orphan && launch.as_ref().is_none_or(|launch| !launch.acp) {
             self.hub.join(&session);
         }
         let (hook_parent, reported_cwd) = (call.parent, cwd.clone());
-        let caller = Arc::new(Caller { hook_parent, reported_cwd, launch, ..Caller::of_session(session) });
+        let caller = Arc::new(Caller { hook_parent, reported_cwd, launch, is_orphan, ..Caller::of_session(session) });
         let mut callers = self.callers.lock();
         if !callers.contains_key(id) {
             callers.retain(|id, _| self.hub.is_live(id));
@@ -156,7 +160,7 @@ impl Gate {
 impl Caller {
     fn of_session(session: Arc<Session>) -> Self {
         let (reported_cwd, memory, announced) = Default::default();
-        Self { hook_parent: 0, reported_cwd, session, launch: None, memory, announced }
+        Self { hook_parent: 0, reported_cwd, session, launch: None, is_orphan: false, memory, announced }
     }
 
     fn is_relayed(&self) -> bool {

@@ -83,8 +83,10 @@ impl Stamps {
     /// stamps. One that is not gated keeps every stamp that it may hold out of use for as long as it lives.
     pub fn settle(&self, process: ProcessId, gated: bool) {
         let mut ledger = self.ledger.lock();
-        if ledger.settled.iter().all(|settled| settled.process != process) {
-            feed::or_report("stamp_error", self.retire(&mut ledger));
+        // While the file keeps its stamp, as on a full disk, the process must still count among those that hold it.
+        if ledger.settled.iter().all(|settled| settled.process != process)
+            && feed::or_report("stamp_error", self.retire(&mut ledger)).is_some()
+        {
             ledger.settled.push(Settled { process, gated });
             feed::or_report("store_error", self.save(&ledger));
         }

@@ -67,7 +67,7 @@ fn bash_runs_just_the_commands_that_were_covered() {
     let file_count = || fs::read_dir(&scratch.project.root).unwrap().count();
     let (files_before, mut runner, lines, mut ran) = (file_count(), TestRunner::new(seeded(0)), lines(), 0);
 
-    for _ in 0..2500 {
+    for _ in 0..seeded(2500).cases {
         let line = lines.new_tree(&mut runner).unwrap().current();
         if !scratch.covers(&rules, &scratch.shell(&line)) {
             continue;

@@ -49,7 +49,9 @@ fn check_version(paths: &Paths) -> Result<String> {
     let recorded = Install::load(paths)?.gemini.filter(|gemini| gemini.exists());
     let gemini =
         which::which("gemini").ok().or(recorded).with_context(|| format!("it is not on your PATH; {UPGRADE}"))?;
-    let output = Command::new(&gemini).arg("--version").stdin(Stdio::null()).output();
+    let mut command = Command::new(&gemini);
+    config::secret_variables(paths).iter().for_each(|name| _ = command.env_remove(name));
+    let output = command.arg("--version").stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot run {}; {UPGRADE}", gemini.display()))?;
     let version = String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default().trim().to_owned();
     let numbers: Vec<u32> = version.split('.').take(2).map_while(|part| part.parse().ok()).collect();

@@ -27,7 +27,7 @@ pub(super) fn add(migration: &mut Migration) -> Result<()> {
         Some(None) => {}
         None => migration.note(format!(
             "{} gives no token, or switches scuttlebot off. Plain `gemini` takes no settings from variables; \
-             `gemini-shadow setup --url URL --token TOKEN` saves them.",
+             `gemini-shadow setup --url URL --token …` saves them.",
             file.display()
         )),
     }
