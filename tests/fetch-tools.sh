@@ -23,12 +23,12 @@ if ! have node || ! have npm || (($(node -p 'parseInt(process.versions.node)') <
     fail "the tests run the real Gemini CLI: install Node.js 20 or newer, with npm"
 fi
 
-if ! have inspircd || ! have atheme-services; then
+if ! have inspircd || ! have atheme-services || { [[ $OSTYPE == linux* ]] && ! have faketime; }; then
     if ((EUID != 0)) || ! have apt-get; then
-        fail "the tests run a real IRC server: install it with 'sudo apt-get install inspircd atheme-services'"
+        fail "the tests need an IRC server and a false clock: 'sudo apt-get install inspircd atheme-services faketime'"
     fi
     apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends inspircd atheme-services
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends inspircd atheme-services faketime
 fi
 
 if ! grep -qs "\"version\": \"$gemini_version\"" "$gemini_dir/node_modules/@google/gemini-cli/package.json"; then

@@ -22,10 +22,12 @@ jobs:
         with:
           node-version: 20
       - run: rustup default 1.95
-      - name: Install the IRC server and actionlint
+      - name: Install the test tools and actionlint
         run: |
           sudo apt-get update
-          sudo apt-get install -y --no-install-recommends inspircd atheme-services
+          sudo apt-get install -y --no-install-recommends inspircd atheme-services faketime
+          # The full-disk test mounts a small file system in a namespace of its own.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
           # Ubuntu's profile lets the server read only its system-wide config.
           sudo apparmor_parser -R /etc/apparmor.d/usr.sbin.inspircd || true
           go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7

@@ -10,6 +10,7 @@ mod chat;
 mod daemon;
 mod doctor;
 mod fail_safe;
+mod fuzz;
 mod hooks;
 mod irc;
 mod local;
@@ -26,6 +27,9 @@ mod rules;
 mod scene;
 mod scuttlebot;
 mod scuttlebot_relay;
+mod secrets;
 mod service;
 mod setup;
+#[cfg(target_os = "linux")]
+mod soak;
 mod stamp;

@@ -77,8 +77,10 @@ fn serve(mut stream: &TcpStream, handler: &impl Fn(Request, &TcpStream) -> Optio
     let mut reader = BufReader::new(stream);
     loop {
         let Response { status, content_type, body } = handler(read_request(&mut reader)?, stream)?;
-        let length = body.len();
-        let head = format!("HTTP/1.1 {status} \r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n");
+        let (length, date) = (body.len(), chrono::Utc::now().format("%a, %d %b %Y %T GMT"));
+        let head = format!(
+            "HTTP/1.1 {status} \r\ndate: {date}\r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n"
+        );
         stream.write_all(&[head.into_bytes(), body].concat()).ok()?;
     }
 }

@@ -176,6 +176,12 @@ impl IrcUser {
         self.wait("ERROR");
     }
 
+    /// The lines that have come since the last one waited for or taken.
+    pub fn take_lines(&self) -> Vec<String> {
+        let (lines, passed) = &mut *self.lines.lock();
+        lines[std::mem::replace(passed, lines.len())..].to_vec()
+    }
+
     pub fn transcript(&self) -> String {
         self.lines.lock().0.join("\n")
     }

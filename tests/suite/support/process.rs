@@ -94,6 +94,12 @@ impl Running {
         String::from_utf8_lossy(&self.stdout.lock().bytes).into()
     }
 
+    /// The whole lines of stdout that follow its first `skipped` bytes.
+    pub fn stdout_lines_after(&self, skipped: usize) -> String {
+        let rest = &self.stdout.lock().bytes[skipped..];
+        String::from_utf8_lossy(&rest[..rest.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)]).into()
+    }
+
     pub fn stderr(&self) -> String {
         String::from_utf8_lossy(&self.stderr.lock().bytes).into()
     }
