@@ -37,6 +37,7 @@ impl Gate {
     pub(super) async fn session_end(&self, caller: &Caller, peer: &mut Peer) {
         peer.answer(&Output::no_opinion()).await;
         self.hub.end_session(&caller.session.id);
+        self.callers.lock().remove(&caller.session.id);
     }
 
     pub(super) async fn before_agent(&self, caller: &Caller, payload: &Payload<'_>, peer: &mut Peer) {

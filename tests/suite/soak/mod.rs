@@ -92,6 +92,10 @@ fn every_request_gets_its_own_verdict_and_one_row_and_the_daemon_ends_as_small_a
     let took = began.elapsed();
 
     let is_back = |now: (usize, usize)| now.0 <= before.0 + SPARE_KILOBYTES && now.1 <= before.1 + SPARE_DESCRIPTORS;
+    // Up to 200 notices still wait, and go at one a second. Only after that is the daemon left alone.
+    if !is_back(footprint(pid)) {
+        within(DEADLINE * 5, || scene.status()["channels"][0]["queued"] == 0);
+    }
     within(DEADLINE, || is_back(footprint(pid)));
     let after = footprint(pid);
     let rows = check_records(&scene, &sessions.calls);
