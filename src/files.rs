@@ -42,7 +42,7 @@ fn replace(path: &Path, contents: &[u8], mode: Option<fs::Permissions>) -> Resul
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = target.parent().context("it has no folder")?;
         platform::create_private_folder(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, platform::create_private)?;
         file.write_all(contents)?;
         mode.map_or(Ok(()), |mode| file.as_file().set_permissions(mode))?;
         file.as_file().sync_all()?;

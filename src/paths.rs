@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::platform::HOME_VARIABLE;
+
 #[derive(Clone, Debug)]
 pub struct Paths {
     home: PathBuf,
@@ -12,7 +14,10 @@ pub struct Paths {
 impl Paths {
     pub fn from_home() -> Result<Self> {
         let home = std::env::home_dir().filter(|home| home.is_absolute());
-        Ok(Self { home: home.context("HOME does not name a folder; set it to your home folder")? })
+        Ok(Self {
+            home: home
+                .with_context(|| format!("{HOME_VARIABLE} does not name a folder; set it to your home folder"))?,
+        })
     }
 
     pub fn home(&self) -> &Path {
@@ -55,6 +60,6 @@ impl Paths {
 pub fn executable(name: &str) -> Result<PathBuf> {
     let own = std::env::current_exe().context("cannot find the running executable")?;
     // Linux reports the path through links already, and may add " (deleted)" to it after an upgrade.
-    let own = if cfg!(target_os = "linux") { own } else { own.canonicalize().unwrap_or(own) };
+    let own = if cfg!(target_os = "linux") { own } else { dunce::canonicalize(&own).unwrap_or(own) };
     Ok(own.with_file_name(format!("{name}{}", std::env::consts::EXE_SUFFIX)))
 }

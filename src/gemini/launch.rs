@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::platform::HOME_VARIABLE;
 use crate::platform::process::{self, Process, ProcessId};
 use crate::wire::relay::RELAY_VARIABLE;
 
@@ -68,13 +69,13 @@ pub fn running_in(home: &Path) -> Vec<Launch> {
     let home = home.canonicalize().ok();
     let shares_home = |launch: &Launch| {
         let Some(environment) = process::environment(launch.id.pid) else { return false };
-        let named = ["GEMINI_CLI_HOME=", "HOME=", "USERPROFILE="].iter().find_map(|name| {
-            environment.iter().find_map(|entry| entry.strip_prefix(name).filter(|value| !value.is_empty()))
+        let named = ["GEMINI_CLI_HOME", HOME_VARIABLE].iter().find_map(|name| {
+            let value = environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
+            value.filter(|value| !value.is_empty())
         });
         named.is_none_or(|named| PathBuf::from(named).canonicalize().ok() == home)
     };
-    let candidates =
-        process::all_pids().into_iter().filter(|&pid| gemini_arguments(&process::arguments(pid)).is_some());
+    let candidates = process::with_arguments(|arguments| gemini_arguments(arguments).is_some()).into_iter();
     let programs = candidates.filter_map(process::find).filter(|process| !is_mere_fork(process));
     programs.filter_map(Launch::of).filter(shares_home).collect()
 }

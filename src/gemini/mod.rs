@@ -11,6 +11,7 @@ pub mod plain_read;
 pub mod program;
 pub mod questions;
 pub mod screen;
+pub mod shim;
 pub mod stamp;
 pub mod subcommand;
 pub mod tools;

@@ -7,9 +7,10 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use tokio::process::{Child, Command};
 
+use super::shim;
 use crate::config::{self, Install};
 use crate::platform::process::{self, ProcessId};
-use crate::platform::{self, tree};
+use crate::platform::{self, HOME_VARIABLE, tree};
 use crate::{random, text};
 
 const OUR_PREFIXES: [&str; 4] = ["TELEGRAM_", "SCUTTLEBOT_", "OPERATOR_", "GEMINI_SHADOW_"];
@@ -56,7 +57,12 @@ impl Surroundings {
         for content in near.filter_map(|file| crate::files::read_text(&file).ok().flatten()) {
             variables.extend(names_of_our_secrets(&content).map(|name| (name.to_owned(), String::new())));
         }
-        variables.insert("HOME".into(), home.to_string_lossy().into());
+        for (name, value) in platform::system_variables() {
+            if !variables.keys().any(|known| known.eq_ignore_ascii_case(&name)) {
+                variables.insert(name, value);
+            }
+        }
+        variables.insert(HOME_VARIABLE.into(), home.to_string_lossy().into());
         if !variables.keys().any(|name| name.eq_ignore_ascii_case("PATH")) {
             variables.insert("PATH".into(), install.search_path.clone().unwrap_or_else(|| USUAL_PATH.into()));
         }
@@ -71,20 +77,22 @@ impl Surroundings {
 
     /// Gemini's own folder, as a Gemini started here finds it.
     pub fn gemini_home(&self) -> PathBuf {
-        let home = self.get("GEMINI_CLI_HOME").filter(|home| !home.is_empty()).or(self.get("HOME"));
+        let home = self.get("GEMINI_CLI_HOME").filter(|home| !home.is_empty()).or(self.get(HOME_VARIABLE));
         Path::new(home.unwrap_or_default()).join(".gemini")
     }
 
     /// A name is looked up in `PATH`, and never in the project.
     pub fn find(&self, program: &Path) -> Option<PathBuf> {
         let whole = std::env::split_paths(self.get("PATH")?).filter(|dir| dir.is_absolute());
-        which::which_in(program, std::env::join_paths(whole).ok(), self.get("HOME")?).ok()
+        which::which_in(program, std::env::join_paths(whole).ok(), self.get(HOME_VARIABLE)?).ok()
     }
 
     pub fn start(&self, executable: &Path, arguments: &[impl AsRef<std::ffi::OsStr>]) -> Result<Running> {
         ensure!(self.folder.is_dir(), "the folder {} does not exist", self.folder.display());
         let run = random::name(16);
-        let mut command = Command::new(executable);
+        let (program, script) = shim::see_through(executable.to_owned(), |name| self.find(Path::new(name)));
+        let mut command = Command::new(program);
+        command.args(script);
         command.args(arguments).current_dir(&self.folder).env_clear().envs(&self.variables).env(MARK, &run);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         platform::shield_from_terminal(command.as_std_mut());

@@ -57,7 +57,7 @@ fn read_input() -> Result<&'static [u8]> {
 
 /// A shell that stays between us and Gemini passes its own parent's number.
 fn parent() -> u32 {
-    std::env::args_os().nth(1).and_then(|pid| pid.to_str()?.parse().ok()).unwrap_or_else(platform::parent_id)
+    std::env::args_os().nth(1).and_then(|pid| pid.to_str()?.parse().ok()).unwrap_or_else(platform::hook_parent)
 }
 
 fn failure(event: HookEvent, cause: &str) -> String {
@@ -70,7 +70,16 @@ fn failure(event: HookEvent, cause: &str) -> String {
     serde_json::to_string(&output).unwrap_or_else(|_| r#"{"decision":"deny","reason":"Gemini Shadow failed"}"#.into())
 }
 
+/// The same JSON in ASCII, which no code page changes should PowerShell decode it on the way.
+#[cfg(windows)]
+fn in_ascii(json: &str) -> String {
+    let escape = |unit: u16| if unit < 0x80 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+    json.encode_utf16().map(escape).collect()
+}
+
 fn finish(output: &str) -> ! {
+    #[cfg(windows)]
+    let output = in_ascii(output);
     let written = writeln!(std::io::stdout(), "{output}");
     // Exit code 2 with some text blocks the call.
     if written.is_err() {

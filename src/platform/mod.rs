@@ -3,9 +3,10 @@
 #[cfg_attr(target_os = "linux", path = "process_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "process_portable.rs")]
 mod inspect;
+mod monitor;
 pub mod process;
 #[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
 pub mod tcp;
 #[cfg_attr(unix, path = "terminal_unix.rs")]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use super::inspect::{all_pids, arguments, environment, find};
+pub use super::inspect::{all_pids, arguments, environment, find, with_arguments, with_variable};
 
 /// Deeper than any real chain of shells.
 const MAX_ANCESTORS: usize = 256;

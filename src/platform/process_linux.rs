@@ -41,6 +41,16 @@ pub fn end(pid: u32, force: bool) {
     }
 }
 
+pub fn with_arguments(is_wanted: impl Fn(&[String]) -> bool) -> Vec<u32> {
+    all_pids().into_iter().filter(|&pid| is_wanted(&arguments(pid))).collect()
+}
+
+/// The processes that started with this `NAME=value` entry.
+pub fn with_variable(entry: &str) -> Vec<u32> {
+    let has_entry = |pid: &u32| environment(*pid).is_some_and(|entries| entries.iter().any(|it| it == entry));
+    all_pids().into_iter().filter(has_entry).collect()
+}
+
 fn strings(pid: u32, file: &str) -> Option<Vec<String>> {
     let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
     Some(String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect())

@@ -13,12 +13,12 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use portable_pty::{CommandBuilder, PtySize};
+use portable_pty::PtySize;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use rustix::termios::{self, OptionalActions, Termios};
 use signal_hook::consts::signal::*;
 
-const MONITOR_FLAG: &str = "--gemini-relay-monitor";
+use super::monitor;
 
 pub struct Pty {
     master: OwnedFd,
@@ -36,7 +36,7 @@ impl Pty {
     pub fn start(
         program: &Path,
         arguments: &[OsString],
-        (variable, value): (&str, &str),
+        marker: (&str, &str),
         on_resize: impl Fn((u16, u16)) + Send + 'static,
     ) -> Result<Started> {
         let mut signals = signal_hook::iterator::Signals::new([
@@ -50,11 +50,7 @@ impl Pty {
         termios::tcsetattr(&master, OptionalActions::Now, &original)?;
         termios::tcsetwinsize(&master, termios::tcgetwinsize(io::stdin())?)?;
 
-        let mut command = CommandBuilder::new(std::env::current_exe()?);
-        command.args([MONITOR_FLAG.as_ref(), program.as_os_str()]);
-        command.args(arguments);
-        command.cwd(std::env::current_dir()?);
-        command.env(variable, value);
+        let command = monitor::command(program, arguments, marker)?;
         let monitor = pair.slave.spawn_command(command)?.process_id().and_then(|pid| Pid::from_raw(pid as i32));
         let (reader, writer) = (File::from(master.try_clone()?), File::from(master.try_clone()?));
         let pty = Arc::new(Self { master, monitor: monitor.context("the monitor has no process id")?, original });
@@ -127,6 +123,10 @@ pub fn size() -> (u16, u16) {
     termios::tcgetwinsize(io::stdin()).map_or((0, 0), |size| (size.ws_row, size.ws_col))
 }
 
+pub fn input() -> impl Read {
+    io::stdin().lock()
+}
+
 /// Standard output without a buffer.
 pub fn output() -> io::Result<impl Write> {
     Ok(File::from(io::stdout().as_fd().try_clone_to_owned()?))
@@ -139,21 +139,18 @@ pub fn become_process(command: &mut Command) -> io::Result<ExitCode> {
 
 /// Runs the monitor and returns its exit code, if that is what this process was started as.
 pub fn monitor_if_asked() -> Result<Option<ExitCode>> {
-    let mut arguments = std::env::args_os().skip(1);
-    let Some(program) = arguments.next().filter(|flag| flag == MONITOR_FLAG).and_then(|_| arguments.next()) else {
-        return Ok(None);
-    };
-    let mut command = Command::new(&program);
+    let Some(mut command) = monitor::job() else { return Ok(None) };
     // SAFETY: signal, getpid and tcsetpgrp are async-signal-safe.
     unsafe {
-        command.args(arguments).process_group(0).pre_exec(|| {
+        command.process_group(0).pre_exec(|| {
             libc::signal(SIGTTOU, libc::SIG_IGN);
             termios::tcsetpgrp(rustix::stdio::stdin(), process::getpid())?;
             libc::signal(SIGTTOU, libc::SIG_DFL);
             Ok(())
         });
     }
-    let job = Pid::from_child(&command.spawn().with_context(|| format!("cannot run {}", program.display()))?);
+    let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let job = Pid::from_child(&child);
     loop {
         let status = wait_for(job, WaitOptions::UNTRACED)?;
         if !status.stopped() {

@@ -15,12 +15,10 @@ const ROUNDS: usize = 50;
 /// The living `roots` and their descendants. A process that has lost its parent is still found by `mark`, an entry
 /// that it inherited in its environment.
 pub fn members(roots: &[ProcessId], mark: Option<&str>) -> Vec<ProcessId> {
-    let is_marked = |pid| {
-        mark.is_some_and(|mark| process::environment(pid).is_some_and(|entries| entries.iter().any(|it| it == mark)))
-    };
+    let marked = mark.map(process::with_variable).unwrap_or_default();
     let (mut found, mut children) = (Vec::new(), HashMap::<u32, Vec<ProcessId>>::new());
     for process in process::all_pids().into_iter().filter(|&pid| pid != std::process::id()).filter_map(process::find) {
-        if roots.contains(&process.id) || is_marked(process.id.pid) {
+        if roots.contains(&process.id) || marked.contains(&process.id.pid) {
             found.push(process.id);
         } else {
             children.entry(process.parent).or_default().push(process.id);

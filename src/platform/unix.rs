@@ -11,10 +11,12 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use std::os::unix::fs::symlink as link_executable;
+pub use std::os::unix::fs::symlink as place_executable;
 pub use std::os::unix::net::UnixStream as Stream;
-pub use std::os::unix::process::parent_id;
+pub use std::os::unix::process::parent_id as hook_parent;
 pub use tokio::net::UnixStream as AsyncStream;
+
+pub const HOME_VARIABLE: &str = "HOME";
 
 /// The longest socket path that macOS takes; Linux takes four bytes more.
 const MAX_SOCKET_PATH: usize = 103;
@@ -23,10 +25,12 @@ pub fn connect(socket: &Path) -> io::Result<Stream> {
     by_short_path(socket, |path| Stream::connect(path))
 }
 
-/// Hands a connection to the async runtime.
-pub fn into_async(stream: Stream) -> io::Result<AsyncStream> {
-    stream.set_nonblocking(true)?;
-    AsyncStream::from_std(stream)
+/// The daemon's process, even if it is frozen.
+pub fn listener_pid(socket: &Path) -> Option<u32> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().ok()?;
+    let (_inside, stream) = (runtime.enter(), connect(socket).ok()?);
+    stream.set_nonblocking(true).ok()?;
+    peer_pid(&AsyncStream::from_std(stream).ok()?)
 }
 
 pub struct Listener(tokio::net::UnixListener);
@@ -55,12 +59,20 @@ fn by_short_path<T>(socket: &Path, open: impl FnOnce(&Path) -> io::Result<T>) ->
             let folder = File::open(folder)?;
             open(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
         }
+        _ if socket.as_os_str().len() > MAX_SOCKET_PATH => {
+            Err(io::Error::other("the home folder's path is too long for a socket; set HOME to a short link to it"))
+        }
         _ => open(socket),
     }
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Fails if the file exists.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().create_new(true).write(true).mode(0o600).open(path)
 }
 
 /// Opens for appending, and creates the file for its owner alone.
@@ -76,9 +88,18 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(fs::metadata(path)?.permissions().mode() & 0o700))
 }
 
+pub fn is_executable_placed(executable: &Path, at: &Path) -> bool {
+    fs::read_link(at).is_ok_and(|target| target == executable)
+}
+
+/// What no program can do without.
+pub fn system_variables() -> Vec<(String, String)> {
+    Vec::new()
+}
+
 /// Has the process know only `home`, and keep no folder in use.
 pub fn isolate(command: &mut Command, home: &Path) {
-    command.env_clear().env("HOME", home).current_dir("/");
+    command.env_clear().env(HOME_VARIABLE, home).current_dir("/");
 }
 
 /// Starts a process that is nobody's child and knows only `home`, and waits until it calls [`report_ready`] or exits.
@@ -87,6 +108,8 @@ pub fn start_detached(command: &mut Command, home: &Path, patience: Duration) ->
     let (mut ours, theirs) = Stream::pair()?;
     isolate(command, home);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(OwnedFd::from(theirs));
+    // Now, since macOS refuses it once the other end has closed.
+    ours.set_read_timeout(Some(patience))?;
     // SAFETY: setsid, fork and _exit are async-signal-safe, and nothing else runs between fork and exec.
     unsafe {
         command.pre_exec(|| {
@@ -101,7 +124,6 @@ pub fn start_detached(command: &mut Command, home: &Path, patience: Duration) ->
     command.spawn()?.wait()?;
     // Drops our copy of the child's end, without which the read below would never finish.
     command.stderr(Stdio::null());
-    ours.set_read_timeout(Some(patience))?;
     let mut complaint = String::new();
     ours.read_to_string(&mut complaint)?;
     Ok(complaint)

@@ -16,6 +16,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
+use crate::gemini::shim;
 use crate::paths::Paths;
 use crate::platform::terminal;
 
@@ -26,6 +27,7 @@ pub fn run() -> Result<ExitCode> {
     let paths = Paths::from_home()?;
     let (dir, arguments) = arguments::take_directory(std::env::args_os().skip(1).collect())?;
     let gemini = arguments::find_gemini(&paths)?;
+    let (gemini, script) = shim::see_through(gemini, |name| which::which(name).ok());
     if let Some(dir) = dir {
         std::env::set_current_dir(&dir).with_context(|| format!("cannot change to {}", dir.display()))?;
     }
@@ -41,6 +43,7 @@ pub fn run() -> Result<ExitCode> {
             scuttlebot::leave_variables(&paths);
         }
     }
+    let arguments: Vec<_> = script.into_iter().chain(arguments).collect();
     if !is_relayed {
         return terminal::become_process(Command::new(&gemini).args(arguments))
             .with_context(|| format!("cannot run {}", gemini.display()));

@@ -122,7 +122,7 @@ fn copy_output(
 }
 
 fn copy_input(keyboard: &Mutex<Keyboard>, events: &Sender<Event>) {
-    let (mut input, mut buffer) = (std::io::stdin().lock(), vec![0; 16 << 10]);
+    let (mut input, mut buffer) = (terminal::input(), vec![0; 16 << 10]);
     while let Some(bytes) = read_some(&mut input, &mut buffer) {
         let mut keyboard = keyboard.lock();
         while keyboard.desk.hold_until.is_some_and(|until| Instant::now() < until) {

@@ -23,6 +23,9 @@ pub fn offer(paths: &Paths, ask_nothing: bool) -> Result<()> {
         "\nRecommended: start Gemini as `gemini-relay`. The phone can then answer every dialog and wake an idle session,",
     )?;
     say("while the desk stays live too.")?;
+    if cfg!(windows) {
+        return say("To make that the default, add this to PowerShell's $PROFILE: Set-Alias gemini gemini-relay");
+    }
     let shell = PathBuf::from(std::env::var_os("SHELL").unwrap_or_default());
     // Terminals on macOS start login shells, which do not read `.bashrc`.
     let mut candidates = SHELLS.iter().filter(|(name, _)| shell.ends_with(name));

@@ -7,10 +7,13 @@ mod extension;
 pub mod migrate;
 mod pairing;
 mod plan;
+pub mod powershell;
 mod scuttlebot;
 pub mod service;
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
 
 pub use doctor::doctor;
 pub use pairing::pair;
@@ -48,7 +51,9 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
         bail!("nothing was installed; `gemini-shadow setup --yes` installs without asking");
     }
     files::write_private(&Install::file(paths), &serde_json::to_vec_pretty(&install)?)?;
-    platform::make_private(&paths.config())?;
+    for path in private_files(paths)?.iter().filter(|path| path.exists()) {
+        platform::make_private(path).with_context(|| format!("cannot make {} private", path.display()))?;
+    }
     service::follow_executables(paths).or_else(|error| carry_on("The login service was not updated", &error))?;
     if install.gemini.is_none() {
         say(
@@ -80,6 +85,11 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
 /// A step that can be done later is no reason to leave setup unfinished.
 fn carry_on(outcome: &str, error: &anyhow::Error) -> Result<()> {
     say(format!("{outcome}: {}.", text::visible_line(&text::redact_output(&format!("{error:#}")))))
+}
+
+fn private_files(paths: &Paths) -> Result<[PathBuf; 6]> {
+    let install = Install::load(paths)?;
+    Ok([paths.config(), paths.log(), paths.runtime(), paths.stamp_policy(), install.store(), install.state_dir])
 }
 
 fn plan_hooks(plan: &mut Plan, paths: &Paths) -> Result<()> {

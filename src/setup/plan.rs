@@ -1,7 +1,7 @@
 //! Changes to files: shown first, then made, with a backup of whatever they overwrite.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 
@@ -15,7 +15,7 @@ pub struct Plan(Vec<(PathBuf, Change)>);
 
 enum Change {
     Write(Vec<u8>),
-    Link(PathBuf),
+    Place(PathBuf),
     Remove,
 }
 
@@ -28,9 +28,9 @@ impl Plan {
         }
     }
 
-    pub fn link(&mut self, path: PathBuf, executable: PathBuf) {
-        if fs::read_link(&path).ok().as_ref() != Some(&executable) {
-            self.0.push((path, Change::Link(executable)));
+    pub fn place(&mut self, path: PathBuf, executable: PathBuf) {
+        if !platform::is_executable_placed(&executable, &path) {
+            self.0.push((path, Change::Place(executable)));
         }
     }
 
@@ -48,7 +48,8 @@ impl Plan {
         self.0.iter().try_for_each(|(path, change)| {
             let verb = match change {
                 Change::Remove => "remove",
-                Change::Link(_) => "link  ",
+                Change::Place(_) if cfg!(windows) => "copy  ",
+                Change::Place(_) => "link  ",
                 Change::Write(_) if path.exists() => "change",
                 Change::Write(_) => "create",
             };
@@ -71,6 +72,8 @@ impl Plan {
     pub fn apply(self, paths: &Paths) -> Result<()> {
         let name = format!("{}-{}", chrono::Local::now().format("%Y%m%d-%H%M%S"), crate::random::name(4));
         let backups = paths.runtime().join("backups").join(name);
+        // What still runs stays for a later time.
+        aside(paths).read_dir().into_iter().flatten().flatten().for_each(|file| _ = fs::remove_file(file.path()));
         for (path, change) in self.0 {
             if let (Change::Write(_), Ok(old)) = (&change, fs::read(&path)) {
                 let inside = path.strip_prefix(paths.home()).unwrap_or(&path);
@@ -96,14 +99,35 @@ impl Change {
                 files::write_private(path, &contents)?
             }
             Self::Write(contents) => files::write_keeping_mode(path, &contents)?,
-            Self::Link(executable) => {
+            Self::Place(executable) => {
                 platform::create_private_folder(path.parent().context("it has no folder")?)?;
-                let _ = fs::remove_file(path);
-                platform::link_executable(&executable, path)?;
+                let _ = remove(path, &aside(paths));
+                platform::place_executable(&executable, path)?;
             }
-            Self::Remove if path.symlink_metadata()?.is_dir() => fs::remove_dir_all(path)?,
-            Self::Remove => fs::remove_file(path)?,
+            Self::Remove => remove(path, &aside(paths))?,
         }
         Ok(())
+    }
+}
+
+fn aside(paths: &Paths) -> PathBuf {
+    paths.runtime().join("replaced")
+}
+
+/// Follows no link. Windows does not let a running executable be deleted, but lets it be moved `aside`.
+fn remove(path: &Path, aside: &Path) -> io::Result<()> {
+    let kind = path.symlink_metadata()?.file_type();
+    if kind.is_dir() {
+        path.read_dir()?.try_for_each(|entry| remove(&entry?.path(), aside))?;
+        return fs::remove_dir(path);
+    }
+    match fs::remove_file(path) {
+        // A link to a folder is a folder on Windows.
+        Err(_) if cfg!(windows) && kind.is_symlink() => fs::remove_dir(path),
+        Err(_) if cfg!(windows) => {
+            platform::create_private_folder(aside)?;
+            fs::rename(path, aside.join(crate::random::name(12)))
+        }
+        other => other,
     }
 }

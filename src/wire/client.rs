@@ -75,13 +75,15 @@ impl Connection {
         match platform::connect(&socket) {
             Ok(stream) => Ok(Some(Self(BufReader::with_capacity(1024, stream)))),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => Ok(None),
+            Err(error) if error.kind() == ErrorKind::TimedOut => Err(lost(error)),
             Err(error) => Err(error).with_context(|| format!("cannot connect to {}", socket.display())),
         }
     }
 
     fn exchange(&mut self, request: Vec<u8>) -> Result<Option<String>> {
         let stream = self.0.get_mut();
-        stream.set_write_timeout(Some(PATIENCE))?;
+        // macOS refuses this once the peer has closed, which the write then tells.
+        let _ = stream.set_write_timeout(Some(PATIENCE));
         let written = stream.write_all(&request);
         drop(request);
         match written {

@@ -79,8 +79,9 @@ mod tests {
 
     #[test]
     fn stripping_undoes_stamping() {
-        for tool in [tools::SHELL, tools::WRITE_FILE] {
-            let original = Map::from_iter([("dir_path".to_owned(), json!("../src"))]);
+        let dirs = ["../src", r"C:\my app\src", r"C:\", r"\\?\C:\app", r"..\src\"];
+        for (tool, dir) in dirs.map(|dir| (tools::SHELL, dir)).into_iter().chain([(tools::WRITE_FILE, "src")]) {
+            let original = Map::from_iter([("dir_path".to_owned(), json!(dir))]);
             let mut arguments = original.clone();
             apply(tool, &mut arguments, &["gs-ok-a".into(), "gs-ok-b".into()]);
             assert!(strip(&mut arguments));

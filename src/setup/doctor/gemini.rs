@@ -90,7 +90,7 @@ fn check_settings(file: &Path) -> Result<()> {
         ),
         (
             settings["policyPaths"].as_array().is_some_and(|paths| !paths.is_empty())
-                && !lists("/policyPaths", &|path| path.trim_end_matches('/').ends_with(".gemini/policies")),
+                && !lists("/policyPaths", &|path| Path::new(path).ends_with(".gemini/policies")),
             "`policyPaths` hides the stamp policy; add \"~/.gemini/policies\" to it",
         ),
         (
@@ -132,6 +132,8 @@ fn check_enabled(paths: &Paths) -> Result<()> {
     let here = std::env::current_dir().unwrap_or_else(|_| paths.home().to_owned());
     let covers = |pattern: &&str| {
         let folder = pattern.trim_start_matches('!');
+        // Gemini writes a slash before a drive letter too.
+        let folder = folder.strip_prefix('/').filter(|rest| Path::new(rest).is_absolute()).unwrap_or(folder);
         folder.strip_suffix('*').map_or(here == Path::new(folder), |parent| here.starts_with(parent))
     };
     if patterns.into_iter().rfind(covers).is_some_and(|pattern| pattern.starts_with('!')) {

@@ -81,11 +81,7 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
 }
 
 fn explain_daemon_fault(paths: &Paths, fault: &anyhow::Error) -> anyhow::Error {
-    let listener = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().ok()?;
-        let _inside = runtime.enter();
-        platform::peer_pid(&platform::connect(&paths.socket()).and_then(platform::into_async).ok()?)
-    };
+    let listener = || platform::listener_pid(&paths.socket());
     match (fault.to_string() == client::SILENT).then(listener).flatten() {
         Some(pid) => anyhow!("it is frozen or stuck; end process {pid} by force, and the next hook starts another"),
         None => anyhow!("{fault:#} (its log is {})", paths.log().display()),
@@ -110,11 +106,11 @@ fn check_stamp_policy(paths: &Paths) -> Result<String> {
 }
 
 fn check_modes(paths: &Paths) -> Result<String> {
-    let install = Install::load(paths)?;
-    let ours = [paths.config(), paths.log(), paths.runtime(), paths.stamp_policy(), install.store(), install.state_dir];
+    let ours = super::private_files(paths)?;
     let loose = ours.iter().filter(|path| platform::is_private(path).is_ok_and(|private| !private));
     let loose: Vec<String> = loose.map(|path| format!("\"{}\"", path.display())).collect();
-    ensure!(loose.is_empty(), "others can read these; run chmod go-rwx {}", loose.join(" "));
+    let fix = if cfg!(windows) { "`gemini-shadow setup` to close" } else { "chmod go-rwx" };
+    ensure!(loose.is_empty(), "others can read these; run {fix} {}", loose.join(" "));
     Ok("our files are yours alone".into())
 }
 

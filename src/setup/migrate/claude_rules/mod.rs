@@ -29,7 +29,7 @@ pub(super) fn add(migration: &mut Migration) -> Result<()> {
     let home = migration.paths.home();
     let project = Project::containing(&std::env::current_dir().context("cannot find the current folder")?, home, &[]);
     let mut all = vec![read(home.join(".claude/settings.json"), false)?];
-    if home.canonicalize().is_ok_and(|home| home != project.root) {
+    if dunce::canonicalize(home).is_ok_and(|home| home != project.root) {
         all.push(read(project.root.join(".claude/settings.json"), true)?);
     }
     all.push(read(project.root.join(LOCAL), true)?);
@@ -110,5 +110,5 @@ fn is_untracked(root: &Path, file: &str) -> bool {
     git.args(["-c", "core.fsmonitor=false", "ls-files", "--others", "--", file]).current_dir(root);
     let is_listed =
         git.stderr(Stdio::null()).output().is_ok_and(|output| output.stdout.trim_ascii() == file.as_bytes());
-    is_listed && root.join(file).canonicalize().is_ok_and(|real| real == root.join(file))
+    is_listed && dunce::canonicalize(root.join(file)).is_ok_and(|real| real == root.join(file))
 }
