@@ -88,8 +88,6 @@ fn migrate_reads_a_config_in_utf_16() {
 #[test]
 fn copies_are_checked_and_are_replaced_and_removed_while_they_run() {
     let (mut windows, bridge) = with_bridge();
-    // Windows names the folder for new state itself, and wine's is shared by all tests.
-    windows.home.write("AppData/Local/gemini-shadow/kept", "");
     windows.cli("setup --yes").ok();
     assert!(windows.cli("setup --yes").ok().contains("up to date"));
     let table = windows.home.read(".gemini/extensions/gemini-shadow/hooks/hooks.json");

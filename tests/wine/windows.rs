@@ -30,7 +30,10 @@ impl Windows {
             let keeper = Box::leak(Box::new(Running::spawn(keeper.arg("cmd"))));
             keeper.wait_for(">");
         });
-        Self { home: Home::new(), bin: provided("WINDOWS_BUILD") }
+        let home = Home::new();
+        // Windows names the folder for new state itself, and wine's is shared by all tests.
+        home.write("AppData/Local/gemini-shadow/kept", "");
+        Self { home, bin: provided("WINDOWS_BUILD") }
     }
 
     /// Wine sets `USERPROFILE` itself, so a batch file has to set it again.
