@@ -40,7 +40,8 @@ fn link_hooks_statically() {
             .expect("OUT_DIR is writable");
     }
     for hook in HOOKS {
-        for argument in [format!("-L{}", folder.display()), "-no-pie".into(), "-static".into()] {
+        // A hook exits on a panic and never unwinds, so it needs no index for that.
+        for argument in [&format!("-L{}", folder.display()), "-no-pie", "-static", "-Wl,--no-eh-frame-hdr"] {
             println!("cargo:rustc-link-arg-bin=gemini-shadow-{hook}={argument}");
         }
     }

@@ -133,7 +133,7 @@ pub fn scuttlebot() {
     // Shows Gemini's prompt, and takes a paste as Gemini does.
     let script = r#"stty raw -echo; show() { printf '\e[2J\e[H────\r\n > %s\r\n' "$1"; }
         while show 'Type your message'; printf %%; read -rd '~'; do
-            printf _; read -rd '~'; show draft; read -rd $'\r'
+            printf _; read -rd '~'; show draft; read -rn1
         done"#;
     let mut command = scenes[0].home.command("gemini-relay");
     let mut terminal =

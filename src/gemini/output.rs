@@ -1,6 +1,7 @@
 //! What a hook prints for Gemini.
 
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 #[derive(Debug, Default, Serialize)]
@@ -20,7 +21,8 @@ pub struct Output {
 #[serde(tag = "hookEventName")]
 enum Specific {
     BeforeTool {
-        tool_input: Map<String, Value>,
+        /// Already JSON, so that a hook executable needs no code for writing any value.
+        tool_input: Box<RawValue>,
     },
     AfterTool {
         #[serde(rename = "additionalContext")]
@@ -72,7 +74,8 @@ impl Output {
     }
 
     /// Gemini takes these in place of the model's arguments, so they must be whole.
-    pub fn with_arguments(self, tool_input: Map<String, Value>) -> Self {
+    pub fn with_arguments(self, arguments: Map<String, Value>) -> Self {
+        let tool_input = to_raw_value(&arguments).expect("a JSON object can be written as JSON");
         Self { hook_specific_output: Some(Specific::BeforeTool { tool_input }), ..self }
     }
 }

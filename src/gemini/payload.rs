@@ -16,7 +16,7 @@ const MAX_SESSION_ID_BYTES: usize = 256;
 #[derive(Deserialize)]
 pub struct Payload<'a> {
     pub session_id: Option<String>,
-    pub cwd: Option<PathBuf>,
+    cwd: Option<PathBuf>,
     pub transcript_path: Option<PathBuf>,
     pub hook_event_name: Option<String>,
     pub source: Option<String>,
@@ -79,6 +79,10 @@ impl<'a> Payload<'a> {
 
     pub fn session_id(&self) -> &str {
         self.session_id.as_deref().filter(|id| !id.is_empty()).unwrap_or("unnamed")
+    }
+
+    pub fn cwd(&self) -> Result<&PathBuf> {
+        self.cwd.as_ref().filter(|cwd| cwd.is_absolute()).context("the hook's input has no absolute path in `cwd`")
     }
 
     pub fn tool(&self) -> Result<&str> {

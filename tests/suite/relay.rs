@@ -320,9 +320,8 @@ fn gemini_is_suspended_resumed_and_quit_from_a_shell_in_any_colours() {
         phone.tap(&card, "Approve");
         phone.wait_edit(&card, "Approved by");
         phone.wait_message_after(card.id, DONE);
-        desk.press("/quit");
-        desk.wait_steady("the command", Duration::from_millis(300), |desk| desk.text().contains("/quit"));
-        desk.press("\r");
+        desk.wait_idle();
+        desk.submit("/quit");
         phone.wait_message_after(card.id, "Session ended");
         until("the shell", || desk.text().trim_end().ends_with("shell$"));
     }

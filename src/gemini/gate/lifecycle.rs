@@ -2,36 +2,45 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::{Caller, Gate};
 use crate::gemini::call::{Effect, ToolCall, one_line};
 use crate::gemini::output::Output;
 use crate::gemini::payload::Payload;
 use crate::gemini::plain_read::is_plain_read;
 use crate::gemini::tools;
-use crate::hub::{Event, Notice, Ruling};
+use crate::hub::{Event, Mode, Notice, Ruling};
 use crate::text::{self, Block};
-use crate::wire::Peer;
+use crate::wire::{HookCall, Peer};
 
 impl Gate {
-    pub(super) async fn session_start(&self, caller: &Caller, peer: &mut Peer) {
+    /// Finding out who calls takes a look at the process table. The greeting seldom depends on it, and so goes first.
+    pub(super) async fn session_start(
+        &self,
+        call: &HookCall<'_>,
+        payload: &Payload<'_>,
+        peer: &mut Peer,
+    ) -> Result<()> {
+        payload.cwd()?;
+        let config = self.hub.config();
+        let is_same_for_all =
+            !config.approval.exempt_yolo && !config.approval.exempt_headless && self.hub.has_channel(None);
+        let known = (!is_same_for_all).then(|| self.caller(call, payload)).transpose()?;
+        let asks = known.as_ref().map_or(self.hub.mode() == Mode::Away, |caller| self.asks_for(caller));
         let output = match self.hub.config_fault() {
             Some(fault) => Output::tell_desk(&fault),
-            None if self.asks_for(caller) && caller.is_relayed() => Output::tell_desk(&format!(
-                "approvals can be answered here or on {}.",
-                self.hub.channels(Some(&caller.session)).join(" and ")
-            )),
-            None if self.asks_for(caller) => Output::tell_desk(&format!(
-                "approvals go to {}. To answer them here instead, run `gemini-shadow desk`.",
-                self.hub.channels(Some(&caller.session)).join(" and ")
+            None if asks && config.enabled => Output::tell_desk(&format!(
+                "approvals go to {}. To keep them in this terminal, run `gemini-shadow desk`.",
+                self.hub.channels(known.as_ref().map(|caller| &*caller.session)).join(" and ")
             )),
             None => Output::no_opinion(),
         };
         peer.answer(&output).await;
-        if !caller.is_orphan {
-            self.hub.join(&caller.session);
-        }
-        self.settle(caller);
+        let caller = known.map_or_else(|| self.caller(call, payload), Ok)?;
+        self.settle(&caller);
         self.hub.announce_start(&caller.session);
+        Ok(())
     }
 
     pub(super) async fn session_end(&self, caller: &Caller, peer: &mut Peer) {

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::launch::{self, Launch};
@@ -35,8 +35,6 @@ struct Caller {
     session: Arc<Session>,
     /// `None` if the hook was not run by Gemini, as in the demo.
     launch: Option<Launch>,
-    /// A hook outlives a Gemini that was killed, and must not leave a session behind that nothing would end.
-    is_orphan: bool,
     memory: Mutex<Memory>,
     announced: relayed::Announced,
 }
@@ -64,6 +62,9 @@ impl Gate {
             peer.answer(&Output::no_opinion()).await;
             return Ok(());
         }
+        if call.event == HookEvent::SessionStart {
+            return self.session_start(&call, &payload, peer).await;
+        }
         let caller = self.caller(&call, &payload)?;
         // An ACP client does its own asking and telling.
         if !names_a_tool && caller.launch.as_ref().is_some_and(|launch| launch.acp) {
@@ -72,7 +73,7 @@ impl Gate {
         }
         match call.event {
             HookEvent::BeforeTool => self.before_tool(&caller, &payload, peer).await?,
-            HookEvent::SessionStart => self.session_start(&caller, peer).await,
+            HookEvent::SessionStart => {}
             HookEvent::SessionEnd => self.session_end(&caller, peer).await,
             HookEvent::BeforeAgent => self.before_agent(&caller, &payload, peer).await,
             HookEvent::AfterAgent => self.after_agent(&caller, &payload, peer).await,
@@ -83,9 +84,7 @@ impl Gate {
     }
 
     fn caller(&self, call: &HookCall, payload: &Payload) -> Result<Arc<Caller>> {
-        let id = payload.session_id();
-        let cwd = payload.cwd.as_ref().filter(|cwd| cwd.is_absolute());
-        let cwd = cwd.context("the hook's input has no absolute path in `cwd`")?;
+        let (id, cwd) = (payload.session_id(), payload.cwd()?);
         let resumes = call.event == HookEvent::SessionStart && payload.source.as_deref() == Some("resume");
         // Gemini's `/resume` goes back to an earlier session with no SessionStart, so only the next prompt tells.
         let may_resume = call.event == HookEvent::BeforeAgent && !self.hub.is_live(id);
@@ -95,6 +94,7 @@ impl Gate {
         }
 
         let launch = launch::above(call.parent);
+        // The hook of a Gemini that was killed must not bring its session back.
         let is_orphan = launch.is_none() && (call.parent == 1 || process::find(call.parent).is_none());
         let process = launch.as_ref().map(|launch| launch.id).or_else(|| self.hub.live_session(id)?.process);
         let session = match launch.as_ref().and_then(Launch::relay) {
@@ -109,12 +109,11 @@ impl Gate {
         if resumes || switches {
             self.hub.revive(id);
         }
-        // Joining writes to the store, which SessionStart leaves until it has answered.
-        if call.event != HookEvent::SessionStart && !is_orphan && launch.as_ref().is_none_or(|launch| !launch.acp) {
+        if !is_orphan && launch.as_ref().is_none_or(|launch| !launch.acp) {
             self.hub.join(&session);
         }
         let (hook_parent, reported_cwd) = (call.parent, cwd.clone());
-        let caller = Arc::new(Caller { hook_parent, reported_cwd, launch, is_orphan, ..Caller::of_session(session) });
+        let caller = Arc::new(Caller { hook_parent, reported_cwd, launch, ..Caller::of_session(session) });
         let mut callers = self.callers.lock();
         if !callers.contains_key(id) {
             callers.retain(|id, _| self.hub.is_live(id));
@@ -160,7 +159,7 @@ impl Gate {
 impl Caller {
     fn of_session(session: Arc<Session>) -> Self {
         let (reported_cwd, memory, announced) = Default::default();
-        Self { hook_parent: 0, reported_cwd, session, launch: None, is_orphan: false, memory, announced }
+        Self { hook_parent: 0, reported_cwd, session, launch: None, memory, announced }
     }
 
     fn is_relayed(&self) -> bool {

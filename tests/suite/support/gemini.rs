@@ -124,6 +124,10 @@ impl Terminal {
         until("an empty prompt", || self.shows_empty_prompt());
         self.paste(prompt);
         self.wait_steady("the pasted prompt to appear", SETTLE, |desk| !desk.shows_empty_prompt());
+        if let Some(command) = prompt.strip_prefix('/').filter(|command| !command.contains(' ')) {
+            // Enter takes the highlighted completion, which until the list has caught up is another command.
+            within(Duration::from_secs(5), || self.text().matches(command).count() > 1);
+        }
         assert!(!self.shows_dialog(), "a dialog opened, which Enter would answer");
         let taken = || self.shows_empty_prompt() || self.shows_dialog() || self.exit_code().is_some();
         self.press("\r");
