@@ -84,7 +84,5 @@ pub fn process(command: &mut Command, input: &Path, expected: &str) -> Duration 
 
 /// A line of the process's status, such as `VmRSS`, in MB.
 pub fn memory(pid: u32, kind: &str) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find(|line| line.starts_with(kind))?;
-    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+    Some(crate::support::process::kilobytes(pid, kind)? as f64 / 1024.0)
 }

@@ -14,14 +14,14 @@ use crate::console::say;
 use crate::hub::Status;
 use crate::paths::{self, Paths};
 use crate::store::Rule;
-use crate::wire::client::Connection;
+use crate::wire::{Connection, client};
 use crate::{random, wire};
 
 /// With nothing to read answers from, the demo waits this long for one from another terminal.
 const UNATTENDED_WAIT: Duration = Duration::from_secs(10);
 
 pub fn run(paths: &Paths) -> Result<()> {
-    let status: Status = super::ask(paths, wire::Command::Status)?;
+    let status: Status = client::ask(paths, wire::Command::Status)?;
     if let Some(obstacle) = watch::obstacle(paths, &status) {
         bail!(obstacle);
     }
@@ -51,8 +51,8 @@ pub fn run(paths: &Paths) -> Result<()> {
     drop(here.map(std::thread::JoinHandle::join));
 
     hook("session-end", &session, &dir, json!({}))?;
-    for rule in super::ask::<Vec<Rule>>(paths, wire::Command::ListRules { dir })? {
-        super::ask::<Rule>(paths, wire::Command::RevokeRule { id: rule.id })?;
+    for rule in client::ask::<Vec<Rule>>(paths, wire::Command::ListRules { dir })? {
+        client::ask::<Rule>(paths, wire::Command::RevokeRule { id: rule.id })?;
     }
     say(format!("\n{verdict}"))?;
     if channels.is_empty() {
@@ -73,7 +73,7 @@ fn answer_here(mut connection: Connection, paths: Paths, session: &str) -> Resul
                 std::thread::spawn(move || {
                     watcher.take_answers(&paths);
                     std::thread::sleep(UNATTENDED_WAIT);
-                    super::ask::<String>(
+                    client::ask::<String>(
                         &paths,
                         wire::Command::Deny { id, reason: Some("nobody answered the demo".into()) },
                     )

@@ -13,13 +13,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use serde::de::DeserializeOwned;
 
 use crate::console::say;
 use crate::daemon::Starter;
 use crate::hub::Mode;
 use crate::paths::Paths;
-use crate::wire::{self, Body, client};
+use crate::wire;
+use crate::wire::client::{self, ask};
 use crate::{daemon, setup, text};
 
 /// Approve Gemini CLI's tool calls, answer its questions and steer it from your phone.
@@ -190,8 +190,4 @@ fn run(command: Command, paths: Paths) -> Result<ExitCode> {
         Command::Manuals { dir } => manuals::write(&dir)?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn ask<T: DeserializeOwned>(paths: &Paths, command: wire::Command) -> Result<T> {
-    Ok(client::ask(paths, &Body::Command(command))?.0)
 }

@@ -10,10 +10,10 @@ use crate::hub::Status;
 use crate::paths::Paths;
 use crate::store::AuditEntry;
 use crate::text;
-use crate::wire::{Body, Command, client};
+use crate::wire::{Command, client};
 
 pub fn status(paths: &Paths, json: bool) -> Result<()> {
-    match (client::ask_if_running::<Status>(paths, &Body::Command(Command::Status))?, json) {
+    match (client::ask_if_running::<Status>(paths, Command::Status)?, json) {
         (Some(status), true) => say(serde_json::to_string_pretty(&status)?),
         (Some(status), false) => say(text::plain(&status.blocks())),
         (None, true) => say(format!("{:#}", json!({ "pid": null, "pending": 0, "channels": [], "sessions": [] }))),
@@ -22,7 +22,7 @@ pub fn status(paths: &Paths, json: bool) -> Result<()> {
 }
 
 pub fn pending(paths: &Paths, json: bool) -> Result<()> {
-    let requests: Vec<Request> = client::ask_if_running(paths, &Body::Command(Command::Pending))?.unwrap_or_default();
+    let requests: Vec<Request> = client::ask_if_running(paths, Command::Pending)?.unwrap_or_default();
     if json {
         return say(serde_json::to_string_pretty(&requests)?);
     }
@@ -44,7 +44,7 @@ pub fn how_to_answer(request: &Request) -> String {
 }
 
 pub fn log(paths: &Paths, json: bool, limit: u32) -> Result<()> {
-    let entries: Vec<AuditEntry> = super::ask(paths, Command::Log { limit })?;
+    let entries: Vec<AuditEntry> = client::ask(paths, Command::Log { limit })?;
     if json {
         return say(serde_json::to_string_pretty(&entries)?);
     }

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use chrono::Local;
 
-use super::ask;
 use crate::console::say;
 use crate::daemon::Checked;
 use crate::paths::Paths;
 use crate::store::Rule;
+use crate::wire::client::ask;
 use crate::{text, wire};
 
 #[derive(clap::Subcommand)]

@@ -11,8 +11,7 @@ use crate::channel::local::Update;
 use crate::console::say;
 use crate::hub::{Answer, Mode, Status, commands};
 use crate::paths::Paths;
-use crate::wire::client::{self, Connection};
-use crate::wire::{Body, Command};
+use crate::wire::{Command, Connection, client};
 
 /// The requests shown, and whether each is still open. A short answer counts only while exactly one is.
 #[derive(Clone, Default)]
@@ -21,7 +20,7 @@ pub struct Watcher(Arc<Mutex<HashMap<String, bool>>>);
 pub fn run(paths: &Paths) -> Result<()> {
     let mut connection = attach(paths)?;
     say("Watching. Gemini's requests come here until you press Ctrl-C.")?;
-    if let Some(obstacle) = obstacle(paths, &super::ask(paths, Command::Status)?) {
+    if let Some(obstacle) = obstacle(paths, &client::ask(paths, Command::Status)?) {
         say(format!("⚠ For now, {obstacle}."))?;
     }
     let watcher = Watcher::default();
@@ -56,7 +55,7 @@ pub fn obstacle(paths: &Paths, status: &Status) -> Option<String> {
 }
 
 pub fn attach(paths: &Paths) -> Result<Connection> {
-    Ok(client::ask::<Update>(paths, &Body::Command(Command::Watch))?.1)
+    Ok(client::converse::<Update>(paths, Command::Watch)?.1)
 }
 
 impl Watcher {
@@ -90,7 +89,7 @@ impl Watcher {
     /// Returns at the end of the input.
     pub fn take_answers(&self, paths: &Paths) {
         for line in std::io::stdin().lines().map_while(Result::ok).filter(|line| !line.trim().is_empty()) {
-            if let Err(error) = self.command(line.trim()).and_then(|command| super::ask::<String>(paths, command)) {
+            if let Err(error) = self.command(line.trim()).and_then(|command| client::ask::<String>(paths, command)) {
                 let _ = say(format!("Not done: {error:#}."));
             }
         }

@@ -3,18 +3,11 @@
 //! Gemini lets a call go on when its hook crashes or says nothing, so every way out passes through [`finish`].
 
 use std::io::{Read, Write};
-use std::sync::OnceLock;
-
-use anyhow::{Context, Result, ensure};
 
 use crate::gemini::output::Output;
 use crate::gemini::{launch, tools};
-use crate::paths::Paths;
 use crate::platform;
-use crate::wire::{Body, HookCall, HookEvent, client, frame};
-
-/// Kept where the panic handler can see it.
-static INPUT: OnceLock<Vec<u8>> = OnceLock::new();
+use crate::wire::{HookEvent, HookRequest};
 
 /// A hook's `main`. On glibc it bypasses Rust's start-up, which reads the process's memory map and so costs a tenth of
 /// the whole run. The executable must set `no_main` under the same condition.
@@ -32,27 +25,14 @@ pub fn run(event: HookEvent) -> ! {
     #[cfg(unix)]
     platform::survive_closed_pipes();
     std::panic::set_hook(Box::new(move |panic| {
-        finish(&failure(event, &format!("the hook crashed: {}", panic.payload_as_str().unwrap_or("no reason given"))))
+        fail(event, &[], &format!("the hook crashed: {}", panic.payload_as_str().unwrap_or("no reason given")))
     }));
-    match ask_daemon(event) {
+    let request = HookRequest::read(event, parent(), std::io::stdin().lock());
+    let mut request = request.unwrap_or_else(|error| fail(event, &[], &format!("{error:#}")));
+    match request.send() {
         Ok(output) => finish(&output),
-        Err(error) => finish(&failure(event, &format!("{error:#}"))),
+        Err(error) => fail(event, request.payload(), &format!("{error:#}")),
     }
-}
-
-fn ask_daemon(event: HookEvent) -> Result<String> {
-    let input = read_input()?;
-    ensure!(!input.trim_ascii().is_empty(), "the hook's input is empty");
-    let payload = serde_json::from_slice(input).context("the hook's input is not valid JSON")?;
-    Ok(client::ask_for_json(&Paths::from_home()?, &Body::Hook(HookCall { event, parent: parent(), payload }))?.0)
-}
-
-fn read_input() -> Result<&'static [u8]> {
-    let mut input = Vec::with_capacity(4096);
-    let mut stdin = std::io::stdin().lock().take(frame::MAX_BYTES as u64 + 1);
-    stdin.read_to_end(&mut input).context("cannot read the hook's input")?;
-    ensure!(input.len() <= frame::MAX_BYTES, "the hook's input is over the limit of {} MB", frame::MAX_BYTES >> 20);
-    Ok(INPUT.get_or_init(|| input))
 }
 
 /// A shell that stays between us and Gemini passes its own parent's number.
@@ -60,14 +40,15 @@ fn parent() -> u32 {
     std::env::args_os().nth(1).and_then(|pid| pid.to_str()?.parse().ok()).unwrap_or_else(platform::hook_parent)
 }
 
-fn failure(event: HookEvent, cause: &str) -> String {
-    let gated = event == HookEvent::BeforeTool && !INPUT.get().is_some_and(|input| tools::names_unasked_tool(input));
+fn fail(event: HookEvent, payload: &[u8], cause: &str) -> ! {
+    let gated = event == HookEvent::BeforeTool && !tools::names_unasked_tool(payload);
     let output = if gated {
         Output::hand_back(cause, launch::above(parent()).is_some_and(|gemini| gemini.headless))
     } else {
         Output::tell_desk(cause)
     };
-    serde_json::to_string(&output).unwrap_or_else(|_| r#"{"decision":"deny","reason":"Gemini Shadow failed"}"#.into())
+    let output = serde_json::to_string(&output);
+    finish(output.as_deref().unwrap_or(r#"{"decision":"deny","reason":"Gemini Shadow failed"}"#))
 }
 
 /// The same JSON in ASCII, which no code page changes should PowerShell decode it on the way.

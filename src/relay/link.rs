@@ -9,7 +9,7 @@ use super::session::Event;
 use crate::paths::Paths;
 use crate::platform;
 use crate::wire::relay::{Hello, Order};
-use crate::wire::{Body, Command, client};
+use crate::wire::{Command, client};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
@@ -48,7 +48,7 @@ fn attach(paths: &Paths, events: &Sender<Event>) -> Result<Parting> {
     let _ = events.send(Event::Attaching(tell));
     let variables = super::scuttlebot::VARIABLES.clone();
     let hello = Hello { cwd: std::env::current_dir()?, variables, open_dialog: open_dialog.recv()? };
-    let ((), mut connection) = client::ask(paths, &Body::Command(Command::Relay(hello)))?;
+    let ((), mut connection) = client::converse(paths, Command::Relay(hello))?;
     let _ = events.send(Event::Attached(connection.writer()?));
     while let Ok(Some((number, order))) = connection.next(None) {
         if order == Order::Goodbye {

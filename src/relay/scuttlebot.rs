@@ -8,7 +8,7 @@ use crate::channel::scuttlebot::{SESSION_VARIABLE, channel_variables, nick};
 use crate::config::{Config, Variables};
 use crate::paths::Paths;
 use crate::text;
-use crate::wire::{Body, Command, client};
+use crate::wire::{Command, client};
 
 /// As the user launched us with them, and with an id that keeps the nick the same under every daemon.
 pub static VARIABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
@@ -53,6 +53,6 @@ pub fn leave_variables(paths: &Paths) {
     let is_on = |config: Config| config.scuttlebot.resolve(paths.home(), Some(&VARIABLES)).is_ok_and(|it| it.is_some());
     // Variables may also be what switches it off.
     if VARIABLES.len() > 1 || Config::load(&paths.config(), &Variables::default()).is_ok_and(is_on) {
-        let _ = client::ask::<()>(paths, &Body::Command(Command::Variables(VARIABLES.clone())));
+        let _ = client::ask::<()>(paths, Command::Variables(VARIABLES.clone()));
     }
 }

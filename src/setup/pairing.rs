@@ -10,7 +10,7 @@ use crate::config::{self, Config, Variables};
 use crate::console::{ask_secret, confirm, say};
 use crate::hub::Status;
 use crate::paths::Paths;
-use crate::wire::{Body, Command, client};
+use crate::wire::{Command, client};
 use crate::{files, random, text};
 
 pub fn pair(paths: &Paths) -> Result<()> {
@@ -23,8 +23,7 @@ pub fn pair(paths: &Paths) -> Result<()> {
     plan.apply(paths)?;
 
     let code = random::name(32);
-    let (_, mut connection) =
-        client::ask::<Option<Paired>>(paths, &Body::Command(Command::Pair { code: code.clone() }))?;
+    let (_, mut connection) = client::converse::<Option<Paired>>(paths, Command::Pair { code: code.clone() })?;
     let link = format!("https://t.me/{bot}?start={code}");
     // Inverted, for the usual dark terminal. Phones read it either way.
     let picture = qrcode::QrCode::new(&link)?.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
@@ -42,7 +41,7 @@ pub fn pair(paths: &Paths) -> Result<()> {
         users.push(paired.user_id);
     }
     files::write_private(&paths.config(), config::set(&json, "telegram.allowedUserIds", &json!(users))?.as_bytes())?;
-    client::ask::<Status>(paths, &Body::Command(Command::Status))?;
+    client::ask::<Status>(paths, Command::Status)?;
     say(format!("Paired with {}.", paired.name))
 }
 

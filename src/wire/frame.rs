@@ -17,13 +17,21 @@ pub fn encode(message: &impl Serialize, limit: usize) -> io::Result<Vec<u8>> {
     let mut frame = Vec::with_capacity(1024);
     frame.extend([0; 4]);
     serde_json::to_writer(&mut frame, message)?;
-    let length = checked(frame.len() - 4, limit)?;
-    BigEndian::write_u32(&mut frame, length as u32);
+    write_length(&mut frame, limit)?;
     Ok(frame)
 }
 
-pub fn read_blocking(reader: &mut impl Read, limit: usize) -> io::Result<Vec<u8>> {
-    let length = checked(reader.read_u32::<BigEndian>()? as usize, limit)?;
+pub(super) fn write_length(frame: &mut [u8], limit: usize) -> io::Result<()> {
+    let length = checked(frame.len() - 4, limit)?;
+    BigEndian::write_u32(frame, length as u32);
+    Ok(())
+}
+
+pub fn read_length(reader: &mut impl Read, limit: usize) -> io::Result<usize> {
+    checked(reader.read_u32::<BigEndian>()? as usize, limit)
+}
+
+pub fn read_body(reader: &mut impl Read, length: usize) -> io::Result<Vec<u8>> {
     let mut body = Vec::with_capacity(length.min(FIRST_ALLOCATION));
     Read::take(reader, length as u64).read_to_end(&mut body)?;
     whole(body, length)
@@ -61,6 +69,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    fn read_blocking(reader: &mut impl Read, limit: usize) -> io::Result<Vec<u8>> {
+        let length = read_length(reader, limit)?;
+        read_body(reader, length)
+    }
 
     proptest! {
         #![proptest_config(crate::seeded(512))]

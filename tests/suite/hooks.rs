@@ -105,6 +105,24 @@ fn a_payload_of_16_mb_is_taken() {
     assert_eq!(hook.output()["decision"], "allow");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hook_holds_a_large_write_only_once() {
+    use std::io::Read;
+    use std::process::Stdio;
+
+    let (home, size) = (Home::new(), 32 << 20);
+    // Without its false stamp, the call comes back whole.
+    let write = json!({"file_path": "a", "content": "x".repeat(size), "approval_stamp": "gs-ok-a"});
+    home.write("input", home.session("one").before_tool("write_file", write).to_string());
+    let input = std::fs::File::open(home.path.join("input")).unwrap();
+    let mut hook = home.command("gemini-shadow-before-tool").stdin(input).stdout(Stdio::piped()).spawn().unwrap();
+    hook.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let peak = crate::support::process::kilobytes(hook.id(), "VmHWM");
+    assert!(hook.wait_with_output().unwrap().stdout.len() > size);
+    assert!(peak.unwrap() << 10 < size * 3 / 2, "{peak:?} kB");
+}
+
 #[test]
 fn with_no_channel_hooks_have_no_opinion() {
     let home = Home::new();

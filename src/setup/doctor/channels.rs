@@ -11,7 +11,7 @@ use crate::channel::telegram::{Api, Failure};
 use crate::config::{self, Config};
 use crate::hub::{ChannelStatus, Status};
 use crate::paths::Paths;
-use crate::wire::{Body, Command, client};
+use crate::wire::{Command, client};
 
 /// How long a daemon that has just started gets to make first contact.
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
@@ -43,7 +43,7 @@ pub(super) fn check(report: &mut Report, paths: &Paths, config: &Config) -> Resu
 fn running_channels(paths: &Paths) -> Result<Vec<ChannelStatus>> {
     let began = Instant::now();
     loop {
-        let channels = client::ask::<Status>(paths, &Body::Command(Command::Status))?.0.channels;
+        let channels = client::ask::<Status>(paths, Command::Status)?.channels;
         let has_tried =
             |channel: &ChannelStatus| channel.health.fault.is_some() || channel.health.last_contact.is_some();
         if channels.iter().filter(|channel| channel.name != shadowbridge::NAME).all(has_tried)

@@ -16,7 +16,7 @@ use crate::console::say;
 use crate::gemini::stamp::policy_file;
 use crate::hub::{Mode, Status};
 use crate::paths::Paths;
-use crate::wire::{Body, Command, client};
+use crate::wire::{self, Command, client};
 use crate::{platform, text};
 
 #[derive(Default)]
@@ -54,8 +54,8 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
         Ok(config) => report.check("Config", check_config(&config)).map(|()| config)?,
         Err(fault) => report.check("Config", Err(fault)).map(|()| Config::default())?,
     };
-    match client::ask::<Status>(paths, &Body::Command(Command::Status)) {
-        Ok((status, _)) => {
+    match client::ask::<Status>(paths, Command::Status) {
+        Ok(status) => {
             report.check("Daemon", Ok(format!("version {}, process {}", status.version, status.pid)))?;
             if status.mode != Mode::Away {
                 report.note("Mode", &format!("{}; `gemini-shadow away` sends approvals to the phone", status.mode))?;
@@ -82,7 +82,7 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
 
 fn explain_daemon_fault(paths: &Paths, fault: &anyhow::Error) -> anyhow::Error {
     let listener = || platform::listener_pid(&paths.socket());
-    match (fault.to_string() == client::SILENT).then(listener).flatten() {
+    match (fault.to_string() == wire::SILENT).then(listener).flatten() {
         Some(pid) => anyhow!("it is frozen or stuck; end process {pid} by force, and the next hook starts another"),
         None => anyhow!("{fault:#} (its log is {})", paths.log().display()),
     }

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use crate::console::say;
 use crate::daemon::{self, keeper};
 use crate::paths::{self, Paths};
-use crate::wire::client;
+use crate::wire::{self, client};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -126,7 +126,7 @@ fn start(paths: &Paths) -> Result<()> {
         ensure!(began.elapsed() < PATIENCE, "the service did not start; `gemini-shadow daemon` shows why");
         std::thread::sleep(Duration::from_millis(20));
     }
-    client::ask::<crate::hub::Status>(paths, &crate::wire::Body::Command(crate::wire::Command::Status)).map(drop)
+    client::ask::<crate::hub::Status>(paths, wire::Command::Status).map(drop)
 }
 
 /// The keeper ends with its daemon, which may first have to take the place of another.

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use self::people::{People, Plan, Verdict};
 use self::sessions::{Call, Sessions};
 use crate::scene::{Scene, assert_has};
+use crate::support::process::kilobytes;
 use crate::support::wait::{DEADLINE, within};
 use crate::support::{Fault, until};
 
@@ -37,9 +38,7 @@ fn seed() -> u64 {
 
 /// The kilobytes of a process's own memory, and its open descriptors.
 fn footprint(pid: u32) -> (usize, usize) {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let memory = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap();
-    (memory.parse().unwrap(), fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count())
+    (kilobytes(pid, "RssAnon").unwrap(), fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count())
 }
 
 /// Checks what must hold whatever goes wrong, and returns the audit rows by job.

@@ -162,6 +162,12 @@ pub fn is_alive(pid: u32) -> bool {
     processes(ProcessesToUpdate::Some(&[pid])).process(pid).is_some_and(|it| it.status() != ProcessStatus::Zombie)
 }
 
+/// A line of a Linux process's status, such as `VmRSS`.
+pub fn kilobytes(pid: u32, kind: &str) -> Option<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find(|line| line.starts_with(kind))?.split_whitespace().nth(1)?.parse().ok()
+}
+
 /// Kills `root` and its descendants. A daemon that one of them started is meant to outlive them, and is left to `Home`.
 pub fn kill_tree(root: u32) {
     let system = processes(ProcessesToUpdate::All);

@@ -12,7 +12,7 @@ use self::entry::Entry;
 use super::{Action, Consent, Migration};
 use crate::policy::{Grant, Project};
 use crate::store::Rule;
-use crate::wire::{Body, Command, client};
+use crate::wire::{Command, client};
 use crate::{config, files};
 
 const LOCAL: &str = ".claude/settings.local.json";
@@ -58,13 +58,13 @@ pub(super) fn add(migration: &mut Migration) -> Result<()> {
         if !grants.is_empty() {
             let is_own =
                 !settings.is_of_project || settings.file.ends_with(LOCAL) && is_untracked(&project.root, LOCAL);
-            let command = Body::Command(Command::AddRules { dir: project.root.clone(), grants });
+            let command = Command::AddRules { dir: project.root.clone(), grants };
             migration.then(Action {
                 title: format!("add rules to the project {} from {}", project.name(), settings.file.display()),
                 details,
                 // A repository's files grant nothing by themselves.
                 consent: if is_own { Consent::Usual } else { Consent::InPerson },
-                run: Box::new(move |paths| client::ask::<Vec<Rule>>(paths, &command).map(drop)),
+                run: Box::new(move |paths| client::ask::<Vec<Rule>>(paths, command).map(drop)),
             });
         }
     }
@@ -95,10 +95,10 @@ fn read(file: PathBuf, is_of_project: bool) -> Result<Settings> {
 
 /// A dry run starts no daemon, since that would write files.
 fn present_grants(migration: &Migration, root: &Path) -> Result<HashSet<Grant>> {
-    let list = Body::Command(Command::ListRules { dir: root.to_owned() });
+    let list = Command::ListRules { dir: root.to_owned() };
     let rules: Vec<Rule> = match migration.options.dry_run {
-        true => client::ask_if_running(migration.paths, &list)?.unwrap_or_default(),
-        false => client::ask(migration.paths, &list)?.0,
+        true => client::ask_if_running(migration.paths, list)?.unwrap_or_default(),
+        false => client::ask(migration.paths, list)?,
     };
     let lasting = rules.into_iter().filter(|rule| rule.session.is_none() && rule.expires.is_none());
     Ok(lasting.map(|rule| rule.grant).collect())
