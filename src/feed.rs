@@ -107,7 +107,7 @@ impl Entry {
     /// A field for both the file and the feed.
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         let value = match value.into() {
-            Value::String(value) => text::preview(&text::redact_output(&value), MAX_FIELD_CHARS).into(),
+            Value::String(value) => text::safe_preview(&value, MAX_FIELD_CHARS).into(),
             other => other,
         };
         self.fields.insert(key.into(), value);
@@ -117,8 +117,7 @@ impl Entry {
     /// A preview of a command or a path, for the feed.
     pub fn showing(mut self, key: &str, value: &str) -> Self {
         if let Some(settings) = self.printing {
-            self.feed_only
-                .insert(key.into(), text::preview(&text::redact_output(value), settings.preview_chars).into());
+            self.feed_only.insert(key.into(), text::safe_preview(value, settings.preview_chars).into());
         }
         self
     }
@@ -126,7 +125,7 @@ impl Entry {
     /// A prompt or a reply. The feed shows it only if the user has asked for content.
     pub fn content(mut self, key: &str, value: &str) -> Self {
         if self.printing.is_some_and(|settings| settings.content) {
-            self.feed_only.insert(key.into(), text::without_controls(&text::redact_output(value)).into());
+            self.feed_only.insert(key.into(), text::safe_prose(value).into());
         }
         self
     }

@@ -4,26 +4,26 @@
 //! `docs/architecture.md` is the map.
 
 pub mod agent;
-pub mod channel;
+mod channel;
 pub mod cli;
 pub mod config;
-pub mod console;
-pub mod daemon;
-pub mod feed;
-pub mod files;
+mod console;
+mod daemon;
+mod feed;
+mod files;
 pub mod gemini;
 pub mod hook;
-pub mod http;
-pub mod hub;
-pub mod irc;
-pub mod operator;
-pub mod paths;
+mod http;
+mod hub;
+mod irc;
+mod operator;
+mod paths;
 pub mod platform;
 pub mod policy;
 pub mod random;
 pub mod relay;
 pub mod setup;
-pub mod store;
+mod store;
 pub mod text;
 pub mod wire;
 

@@ -41,7 +41,7 @@ struct Question {
 }
 
 pub fn run() -> Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = platform::runtime()?;
     let result = runtime.block_on(serve(Options::of_this_process(), Variables::of_this_process()));
     runtime.shutdown_background();
     result.map(|()| ExitCode::SUCCESS)
@@ -130,5 +130,5 @@ impl Agent {
 }
 
 fn log(line: &str) {
-    let _ = writeln!(std::io::stderr(), "gemini-agent: {}", text::preview(&text::redact_output(line), 600));
+    let _ = writeln!(std::io::stderr(), "gemini-agent: {}", text::safe_preview(line, 600));
 }

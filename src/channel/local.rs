@@ -89,9 +89,7 @@ fn describe(event: Event) -> Option<Update> {
             Update::Note(format!("{}: {line}", session.label))
         }
         Event::Notice(session, notice) => {
-            // Quoted, so that a model's reply cannot pass for a card.
-            let quote = |block| if let Block::Markdown(reply) = block { Block::Quote(reply) } else { block };
-            Update::Note(text::plain(&notice.blocks(&session)?.into_iter().map(quote).collect::<Vec<_>>()))
+            Update::Note(text::plain(&notice.blocks(&session)?.into_iter().map(Block::quoted).collect::<Vec<_>>()))
         }
     })
 }

@@ -151,7 +151,7 @@ pub fn exit_code(program: &str, result: Result<ExitCode>) -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        let message = text::without_controls(&text::redact_output(&format!("{error:#}")));
+        let message = text::safe_prose(&format!("{error:#}"));
         let _ = writeln!(std::io::stderr(), "{program}: {message}");
         ExitCode::FAILURE
     })

@@ -20,7 +20,7 @@ pub use edit::set;
 pub use install::Install;
 pub use irc::Irc;
 pub use operator::{Operator, TaskLimits, locate};
-pub use reader::{Reader, Setting, Variables, parse_object};
+pub use reader::{Reader, Setting, Variables, parse_object, read_object};
 pub use scuttlebot::Scuttlebot;
 pub use telegram::Telegram;
 
@@ -70,6 +70,11 @@ impl Config {
         // The secrets in scuttlebot's own file must be known, and so hidden, before any session needs them.
         let _ = config.scuttlebot.resolve(home, None);
         Ok(config)
+    }
+
+    /// The file alone, as a daemon in the background reads it.
+    pub fn of_home(paths: &Paths) -> Result<Self> {
+        Self::load(&paths.config(), &Variables::default())
     }
 
     pub fn parse(json: &str, variables: &Variables) -> Result<Self> {
@@ -141,7 +146,7 @@ impl Default for Config {
 /// The variables of this process that hold one of our secrets, and that no child may inherit.
 pub fn secret_variables(paths: &Paths) -> Vec<String> {
     // Reading the settings is what makes their secrets known.
-    let _ = Config::load(&paths.config(), &Variables::default());
+    let _ = Config::of_home(paths);
     let is_secret = |name: &str, value: &str| {
         matches!(name, "SCUTTLEBOT_TOKEN" | "SCUTTLEBOT_IRC_PASS" | "TELEGRAM_BOT_TOKEN")
             || text::holds_our_secret(value)

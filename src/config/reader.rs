@@ -7,11 +7,13 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
+use crate::files;
 use crate::text::{self, Secret};
 
 /// Variables that override the file. An empty one counts as unset.
@@ -98,7 +100,7 @@ impl<'a> Reader<'a> {
             }
         }
         paths.retain(|path| !known.contains(&path.to_ascii_lowercase()));
-        paths.iter().map(|path| text::preview(&text::redact_output(path), 60)).collect()
+        paths.iter().map(|path| text::safe_preview(path, 60)).collect()
     }
 }
 
@@ -111,6 +113,12 @@ pub fn parse_object(json: &str) -> Result<Value> {
         Some(object @ Value::Object(_)) => Ok(object),
         Some(_) => bail!("it must hold one JSON object, in braces"),
     }
+}
+
+/// A file of that form. A missing one is an empty object too.
+pub fn read_object(file: &Path) -> Result<Value> {
+    parse_object(&files::read_text(file)?.unwrap_or_default())
+        .with_context(|| format!("{} needs fixing", file.display()))
 }
 
 pub struct Setting {

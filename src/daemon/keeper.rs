@@ -31,7 +31,7 @@ pub fn run(paths: &Paths) -> Result<ExitCode> {
     if cfg!(windows) {
         platform::report_ready()?;
     }
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(keep(paths))?;
+    platform::runtime()?.block_on(keep(paths))?;
     Ok(ExitCode::SUCCESS)
 }
 

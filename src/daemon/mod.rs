@@ -3,14 +3,15 @@
 mod channels;
 mod commands;
 pub mod keeper;
+mod lock;
 mod server;
 mod settings;
+mod upkeep;
 
-use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
@@ -28,16 +29,10 @@ use crate::hub::{Hub, Ruling};
 use crate::operator::Operator;
 use crate::paths::Paths;
 use crate::platform::{self, Listener};
-use crate::store::{Repair, Store};
-use crate::text::{self, Block};
-use crate::wire::client;
+use crate::store::Store;
 
 /// How long a stopping daemon gives its clients, and then its channels, to finish.
 const GRACE: Duration = Duration::from_secs(2);
-const LOCK_PATIENCE: Duration = Duration::from_secs(7);
-/// After this long with no client, the last approved card has been forgotten too.
-const QUIET: Duration = Duration::from_secs(35);
-const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
 
 struct Daemon {
     paths: Paths,
@@ -83,10 +78,10 @@ pub fn run(paths: Paths, starter: Starter, env_file: Option<PathBuf>) -> Result<
         Config::load(&paths.config(), &variables)?;
     }
     let released = if starter == Starter::Keeper { keeper::released() } else { CancellationToken::new() };
-    let Some(_lock) = take_lock(&paths, starter, &released)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(_lock) = lock::take(&paths, starter, &released)? else { return Ok(ExitCode::SUCCESS) };
     feed::start(paths.log(), !in_background, Config::default().feed);
     std::panic::set_hook(Box::new(|panic| feed::error("panic", panic).emit()));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = platform::runtime()?;
     let result = runtime.block_on(serve(paths, variables, starter, released));
     runtime.shutdown_background();
     Ok(match result.inspect_err(|error| feed::error("daemon_failed", error).emit())? {
@@ -104,43 +99,12 @@ pub fn ensure_started_by_user() -> Result<()> {
     Ok(())
 }
 
-/// `None` if another daemon serves this home, and this one is not needed.
-fn take_lock(paths: &Paths, starter: Starter, released: &CancellationToken) -> Result<Option<File>> {
-    let path = paths.runtime().join("daemon.lock");
-    let open = || {
-        platform::create_private_folder(&paths.runtime())?;
-        platform::make_private(&paths.runtime())?;
-        platform::open_private(&path)
-    };
-    let lock = open().with_context(|| format!("cannot open {}", path.display()))?;
-    let began = Instant::now();
-    let mut was_refused = false;
-    loop {
-        match lock.try_lock() {
-            Ok(()) => return Ok(Some(lock)),
-            Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the daemon's file"),
-            Err(TryLockError::WouldBlock) if released.is_cancelled() => return Ok(None),
-            Err(TryLockError::WouldBlock) if starter == Starter::User => client::ask_to_hand_over(paths)?,
-            // The service outwaits a daemon in a terminal, however long that runs.
-            Err(TryLockError::WouldBlock) if starter == Starter::Keeper => {
-                was_refused = was_refused || client::ask_to_hand_over(paths).is_err();
-                std::thread::sleep(Duration::from_millis(if was_refused { 250 } else { 10 }));
-                continue;
-            }
-            Err(TryLockError::WouldBlock) if platform::connect(&paths.socket()).is_ok() => return Ok(None),
-            Err(TryLockError::WouldBlock) => {}
-        }
-        ensure!(began.elapsed() < LOCK_PATIENCE, "another daemon holds {} and does not answer", path.display());
-        std::thread::sleep(Duration::from_millis(2));
-    }
-}
-
 async fn serve(paths: Paths, variables: Variables, starter: Starter, released: CancellationToken) -> Result<Ending> {
     let termination = platform::termination()?;
     let daemon = Daemon::start(paths, variables, starter != Starter::User)?;
     let (fleet, fleet_task) = scuttlebot::Fleet::start(daemon.hub.clone());
     let socket = daemon.paths.socket();
-    let mut listener = Listener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+    let listener = Listener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     if starter == Starter::Client {
         platform::report_ready()?;
     }
@@ -151,31 +115,7 @@ async fn serve(paths: Paths, variables: Variables, starter: Starter, released: C
 
     let clients = TaskTracker::new();
     // A task of its own, which wakes more cheaply than this one.
-    let accepting = tokio::spawn({
-        let (daemon, clients) = (daemon.clone(), clients.clone());
-        async move {
-            let mut has_worked = false;
-            loop {
-                let accepted = tokio::select! {
-                    biased;
-                    accepted = listener.accept() => accepted,
-                    () = tokio::time::sleep(QUIET), if has_worked => {
-                        platform::release_memory();
-                        has_worked = false;
-                        continue;
-                    }
-                };
-                has_worked = true;
-                match accepted {
-                    Ok(stream) => _ = clients.spawn(daemon.clone().serve_client(stream)),
-                    Err(error) => {
-                        feed::error("accept_failed", error).emit();
-                        tokio::time::sleep(Duration::from_millis(100)).await;
-                    }
-                }
-            }
-        }
-    });
+    let accepting = tokio::spawn(daemon.clone().accept(listener, clients.clone()));
     let ending = tokio::select! {
         () = termination => Ending::Stop,
         () = released.cancelled() => Ending::Stop,
@@ -242,35 +182,5 @@ impl Daemon {
     async fn ended(&self) -> Ending {
         let mut ending = self.ending.subscribe();
         ending.wait_for(Option::is_some).await.ok().and_then(|ending| *ending).unwrap_or(Ending::Stop)
-    }
-
-    async fn tidy(self: Arc<Self>) {
-        loop {
-            self.hub.sessions();
-            self.prune();
-            tokio::time::sleep(PRUNE_EVERY).await;
-        }
-    }
-
-    async fn report_repairs(self: Arc<Self>) {
-        loop {
-            let repair = feed::or_report("store_error", self.hub.store.take_repair()).flatten();
-            if let Some(Repair { kept_as, rules_saved }) = repair {
-                let kept_as = kept_as.to_string_lossy();
-                feed::error("store_damaged", "what could be read went into a new one").with("kept", &*kept_as).emit();
-                let details = [("Rules saved", rules_saved.to_string()), ("Kept as", text::visible_line(&kept_as))];
-                let details = details.map(|(label, value)| Block::Field { label: label.into(), value });
-                self.hub.announce("⚠ the store was damaged; what could be read went into a new one", details.into());
-            }
-            self.hub.store.repaired().await;
-        }
-    }
-
-    fn prune(&self) {
-        // The defaults that stand in for a broken config may keep less than the user wants.
-        if self.hub.config_fault().is_none() {
-            let config = self.hub.config();
-            feed::or_report("store_error", self.hub.store.prune(config.history_days, config.audit_days));
-        }
     }
 }

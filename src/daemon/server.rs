@@ -1,4 +1,4 @@
-//! Serves one client: checks its version, and routes its request.
+//! Takes clients, checks each one's version, and routes its request.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,17 +6,43 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::de::IgnoredAny;
 use tokio::io::BufReader;
+use tokio_util::task::TaskTracker;
 
 use super::{Daemon, Ending};
 use crate::feed;
-use crate::platform::AsyncStream;
+use crate::platform::{self, AsyncStream, Listener};
 use crate::wire::{BUILD, Body, PROTOCOL, Peer, Reply, Request, frame};
 
 /// A client sends its request as soon as it has connected.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+/// After this long with no client, the runtime's spare threads have ended too.
+const QUIET: Duration = Duration::from_secs(11);
 
 impl Daemon {
-    pub(super) async fn serve_client(self: Arc<Self>, stream: AsyncStream) {
+    pub(super) async fn accept(self: Arc<Self>, mut listener: Listener, clients: TaskTracker) {
+        let mut has_worked = false;
+        loop {
+            let accepted = tokio::select! {
+                biased;
+                accepted = listener.accept() => accepted,
+                () = tokio::time::sleep(QUIET), if has_worked => {
+                    platform::release_memory();
+                    has_worked = false;
+                    continue;
+                }
+            };
+            has_worked = true;
+            match accepted {
+                Ok(stream) => _ = clients.spawn(self.clone().serve_client(stream)),
+                Err(error) => {
+                    feed::error("accept_failed", error).emit();
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    async fn serve_client(self: Arc<Self>, stream: AsyncStream) {
         let mut peer = Peer(stream);
         let mut reader = BufReader::with_capacity(4096, &mut peer.0);
         let request = match tokio::time::timeout(REQUEST_TIMEOUT, frame::read(&mut reader, frame::MAX_BYTES)).await {

@@ -69,7 +69,7 @@ impl Daemon {
     }
 
     fn report_fault(&self, error: &anyhow::Error) {
-        let fault = text::preview(&text::redact_output(&format!("{error:#}")), 600);
+        let fault = text::safe_preview(&format!("{error:#}"), 600);
         if self.hub.config_fault().as_ref() != Some(&fault) {
             feed::error("config_error", &fault).emit();
             let details = vec![Block::Code { language: "", text: fault.clone() }];

@@ -162,6 +162,16 @@ impl ToolCall {
         Ok(policy::resolve(cwd, &lexical))
     }
 
+    /// Gemini confirms such a call in its own dialog, whatever a hook or a policy says.
+    pub fn edits_build_file(&self) -> bool {
+        matches!(&self.effect, Effect::Edit { path, .. } if tools::is_build_file(path))
+    }
+
+    /// It does the same for this kind, once the session has edited a build file.
+    pub fn runs_build(&self) -> bool {
+        matches!(&self.effect, Effect::Shell { command, .. } if tools::is_build_command(command))
+    }
+
     /// Whether a dialog, read by [`ToolCall::from_dialog`], could be about this call.
     pub fn identity(&self) -> String {
         match &self.effect {

@@ -101,9 +101,9 @@ fn is_plain_name(name: &str) -> bool {
 }
 
 fn field(label: &str, value: &str) -> Block {
-    Block::Field { label: label.to_owned(), value: text::visible_line(&text::redact(value)) }
+    Block::Field { label: label.to_owned(), value: text::safe_line(value) }
 }
 
 fn code(language: &'static str, text: &str) -> Block {
-    Block::Code { language, text: text::visible(&text::redact(text)) }
+    Block::Code { language, text: text::safe_code(text) }
 }

@@ -32,6 +32,11 @@ pub struct Running {
     pub mark: String,
 }
 
+/// Where Gemini looks for an env file, nearest first.
+pub fn env_files<'a>(folder: &'a Path, home: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+    folder.ancestors().chain([home]).flat_map(|dir| [dir.join(".gemini").join(".env"), dir.join(".env")])
+}
+
 /// Line by line, since Gemini skips what it cannot read in an env file and takes the rest.
 fn names_of_our_secrets(env_file: &str) -> impl Iterator<Item = &str> {
     env_file.lines().filter_map(|line| {
@@ -52,9 +57,7 @@ impl Surroundings {
                 && !text::holds_our_secret(value)
         });
         // Gemini reads the nearest `.env` by itself, but leaves alone what is already set.
-        let near =
-            folder.ancestors().chain([home]).flat_map(|dir| [dir.join(".gemini").join(".env"), dir.join(".env")]);
-        for content in near.filter_map(|file| crate::files::read_text(&file).ok().flatten()) {
+        for content in env_files(folder, home).filter_map(|file| crate::files::read_text(&file).ok().flatten()) {
             variables.extend(names_of_our_secrets(&content).map(|name| (name.to_owned(), String::new())));
         }
         for (name, value) in platform::system_variables() {

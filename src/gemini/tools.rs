@@ -58,7 +58,6 @@ pub fn names_unasked_tool(payload: &[u8]) -> bool {
     serde_json::from_slice(payload).is_ok_and(|call: Named| is_unasked(&call.tool_name, call.mcp_context.is_some()))
 }
 
-/// Gemini confirms every edit of these in its own dialog, whatever a hook or a policy says.
 pub fn is_build_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let extension = path.extension().unwrap_or_default();
@@ -68,7 +67,6 @@ pub fn is_build_file(path: &Path) -> bool {
         || BUILD_FILE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// It does the same for these, once the session has edited a build file.
 pub fn is_build_command(line: &str) -> bool {
     let programs = crate::policy::shell::programs(line);
     programs.iter().any(|program| BUILD_PROGRAMS.split(' ').any(|known| known.eq_ignore_ascii_case(program)))

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::program::Surroundings;
-use crate::{config, files, policy};
+use crate::{config, policy};
 
 pub const VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";
 
@@ -18,16 +18,14 @@ pub fn of(surroundings: &Surroundings) -> Result<Option<bool>> {
         _ => {}
     }
     let home = surroundings.gemini_home();
-    if read(&home.join("settings.json"))?["security"]["folderTrust"]["enabled"] == false {
+    if config::read_object(&home.join("settings.json"))?["security"]["folderTrust"]["enabled"] == false {
         return Ok(Some(true));
     }
     let named = surroundings.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH").map(PathBuf::from);
-    Ok(by_rules(&read(&named.unwrap_or_else(|| home.join("trustedFolders.json")))?, &surroundings.folder))
-}
-
-fn read(file: &Path) -> Result<Value> {
-    config::parse_object(&files::read_text(file)?.unwrap_or_default())
-        .with_context(|| format!("{} needs fixing", file.display()))
+    Ok(by_rules(
+        &config::read_object(&named.unwrap_or_else(|| home.join("trustedFolders.json")))?,
+        &surroundings.folder,
+    ))
 }
 
 /// The rule with the longest path decides.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Local, Utc};
 
-use super::{Session, SessionKind};
+use super::{Question, Session, SessionKind};
 use crate::policy::{self, Action, Grant};
 use crate::random;
 use crate::store::Scope;
@@ -31,13 +31,6 @@ pub enum Caveat {
     MayStopAtDesk(String),
     /// No Approve is enough, so none is offered.
     WillStopAtDesk(String),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Question {
-    /// Each option's label and description.
-    pub options: Vec<(String, String)>,
-    pub several: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -104,8 +97,8 @@ impl Card {
 
     /// Asks a question. The texts are the model's own, and are made safe here.
     pub fn question(session: Arc<Session>, tool: &str, title: String, prompt: &str, question: Question) -> Self {
-        let safe = |raw: &str| text::visible_line(&text::redact(raw));
-        let mut details = vec![Block::Code { language: "", text: text::visible(&text::redact(prompt)) }];
+        let safe = text::safe_line;
+        let mut details = vec![Block::Code { language: "", text: text::safe_code(prompt) }];
         let mut choices = Vec::new();
         for (index, (label, description)) in question.options.iter().enumerate() {
             let value = if description.is_empty() { safe(label) } else { safe(&format!("{label}: {description}")) };
@@ -171,7 +164,7 @@ fn grant_choices(action: &Action, session: &Session) -> Vec<Choice> {
     }
     for grant in offers.wider {
         if let Grant::Prefix { words } = &grant {
-            let label = format!("Allow any: {} …", text::visible_line(&text::redact(&words.join(" "))));
+            let label = format!("Allow any: {} …", text::safe_line(&words.join(" ")));
             wider.push((label, vec![grant], Scope::Always));
         }
     }

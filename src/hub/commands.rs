@@ -65,7 +65,7 @@ impl Reply {
     }
 
     pub fn refusal(error: &anyhow::Error) -> Self {
-        Self::text(format!("Not done: {}.", text::preview(&text::redact_output(&format!("{error:#}")), 600)))
+        Self::text(format!("Not done: {}.", text::safe_preview(&format!("{error:#}"), 600)))
     }
 }
 
@@ -164,7 +164,7 @@ async fn for_session(hub: &Hub, sender: &Sender, name: &str, named: Option<&str>
         (None, [only]) => only,
         (None, _) => {
             let button = |session: &Arc<Session>| Button {
-                label: format!("{} · {}", text::preview(&session.project_name(), 40), session.label),
+                label: session.short_name(),
                 command: format!("/{name} session:{} {text}", session.id).trim_end().to_owned(),
             };
             return Ok(Reply { buttons: sessions.iter().map(button).collect(), ..Reply::text("For which session?") });
@@ -173,7 +173,7 @@ async fn for_session(hub: &Hub, sender: &Sender, name: &str, named: Option<&str>
     let shows_screen = matches!(control, Control::Screen);
     let response = hub.control(session, control).await?;
     let response = if shows_screen {
-        Block::Code { language: "", text: text::without_controls(&text::redact_output(&response)) }
+        Block::Code { language: "", text: text::safe_prose(&response) }
     } else {
         Block::Text(response)
     };

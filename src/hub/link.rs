@@ -6,40 +6,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::{Card, ChannelStatus, Hub, Outcome, Session, Terminal};
+use super::{Card, ChannelStatus, Event, Hub, Notice, Session};
 use crate::text::{self, Block};
-
-#[derive(Clone, Debug)]
-pub enum Event {
-    Opened(Arc<Card>),
-    /// Comes once for each request, whatever ended it.
-    Closed(Arc<Card>, Outcome),
-    /// The request of this id was approved, and the agent asks at the desk all the same.
-    Stuck(String),
-    Notice(Arc<Session>, Notice),
-    /// Rules, allowlists or the mode have changed, or something needs the user's attention.
-    Announcement(Arc<[Block]>),
-    TerminalOpened(Arc<Terminal>),
-    /// With Gemini's exit code, unless only the connection ended.
-    TerminalClosed(Arc<Terminal>, Option<u8>),
-}
-
-/// What happens in a session. The texts are redacted.
-#[derive(Clone, Debug)]
-pub enum Notice {
-    Started,
-    Ended,
-    Prompt(Arc<str>),
-    /// A tool has run. `changes` is false for reads and searches.
-    Activity {
-        line: String,
-        changes: bool,
-    },
-    /// The agent shows a dialog that only the desk can answer; the blocks say for what.
-    Waiting(Arc<[Block]>),
-    /// The final reply of a turn, in Markdown. It may be empty.
-    Reply(Arc<str>),
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -197,7 +165,7 @@ impl Link {
 
     /// Logs the fault, unless it is the one already reported. Returns whether it is new.
     pub fn report_fault(&self, fault: &str) -> bool {
-        let fault = text::preview(&text::redact_output(fault), 400);
+        let fault = text::safe_preview(fault, 400);
         let mut is_new = false;
         self.update(|health| is_new = health.fault.replace(fault.clone()).as_ref() != Some(&fault));
         if is_new {
@@ -244,20 +212,5 @@ impl Events {
 impl Drop for Events {
     fn drop(&mut self) {
         self.link.detach();
-    }
-}
-
-impl Notice {
-    /// The notice as a message, if it is worth one of its own.
-    pub fn blocks(&self, session: &Session) -> Option<Vec<Block>> {
-        let (title, rest) = match self {
-            Self::Started => ("Session started", Vec::new()),
-            Self::Ended => ("Session ended", Vec::new()),
-            Self::Waiting(details) => ("Gemini is waiting at the desk", details.to_vec()),
-            Self::Reply(reply) if reply.trim().is_empty() => ("Gemini finished its turn", Vec::new()),
-            Self::Reply(reply) => ("Gemini replied", vec![Block::Markdown(reply.to_string())]),
-            Self::Prompt(_) | Self::Activity { .. } => return None,
-        };
-        Some([Block::Title(title.into()), session.heading()].into_iter().chain(rest).collect())
     }
 }

@@ -4,9 +4,11 @@
 
 mod card;
 pub mod commands;
+mod event;
 mod link;
 mod mode;
 mod outcome;
+mod question;
 mod request;
 mod rules;
 mod session;
@@ -23,13 +25,15 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-pub use card::{Answer, Call, Card, Caveat, Choice, Question};
-pub use link::{Event, Events, Health, Link, Notice, Remit};
+pub use card::{Answer, Call, Card, Caveat};
+pub use event::{Event, Notice};
+pub use link::{Events, Health, Link, Remit};
 pub use mode::Mode;
 pub use outcome::{Outcome, Person, Response, Ruling};
+pub use question::Question;
 pub use request::Ticket;
 pub use session::{Session, SessionKind};
-pub use status::{ChannelStatus, SessionStatus, Status};
+pub use status::{ChannelStatus, Status};
 pub use steering::{Control, Driver, Instruction};
 pub use terminal::Terminal;
 

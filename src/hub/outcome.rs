@@ -76,7 +76,7 @@ impl Outcome {
 
     /// The reason, the answer or the new rules, as one safe line.
     pub fn detail(&self) -> Option<String> {
-        let safe = |raw: &str| text::preview(&text::redact_output(raw), 400);
+        let safe = |raw: &str| text::safe_preview(raw, 400);
         match &self.ruling {
             Ruling::Approved(rules) if !rules.is_empty() => {
                 Some(safe(&format!("added {}", rules.iter().map(Rule::to_string).collect::<Vec<_>>().join("; "))))

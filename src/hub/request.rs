@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::link::LinkId;
-use super::{Answer, Card, Caveat, Event, Hub, Outcome, Person, Question, Response, Ruling, State};
+use super::{Answer, Card, Caveat, Event, Hub, Outcome, Person, Ruling, State};
 use crate::store::{Decision, Rule};
 use crate::{feed, text};
 
@@ -224,32 +224,5 @@ fn not_offered(card: &Card, answer: &Answer) -> anyhow::Error {
         (Some(Caveat::WillStopAtDesk(why)), _) => anyhow!("this call cannot be approved from here. {why}"),
         (_, Answer::Always | Answer::Wider(_)) => anyhow!("no rule can cover this call; approve it once instead"),
         _ => anyhow!("request {} is not a question; approve or deny it", card.id),
-    }
-}
-
-impl Question {
-    fn picked(&self, mut picks: Vec<usize>) -> Result<Ruling> {
-        picks.sort_unstable();
-        picks.dedup();
-        let labels: Option<Vec<&str>> = picks.iter().map(|&pick| Some(self.options.get(pick)?.0.as_str())).collect();
-        let Some(labels) = labels.filter(|labels| !labels.is_empty()) else {
-            bail!("choose among the options 1 to {}", self.options.len());
-        };
-        ensure!(self.several || labels.len() == 1, "choose one option only");
-        Ok(Ruling::Answered(Response::Picked(picks), labels.join(", ")))
-    }
-
-    /// An option's label or number picks it; anything else is the answer as typed.
-    fn replied(&self, reply: &str) -> Result<Ruling> {
-        let reply = text::without_controls(reply.trim());
-        ensure!(!reply.is_empty(), "the answer is empty");
-        let labelled = |word: &str| self.options.iter().position(|(label, _)| label.eq_ignore_ascii_case(word));
-        let numbered = |word: &str| word.parse::<usize>().ok()?.checked_sub(1).filter(|&n| n < self.options.len());
-        let words = reply.split([',', ' ']).filter(|word| !word.is_empty());
-        let picks = labelled(&reply).map(|pick| vec![pick]);
-        match picks.or_else(|| words.map(|word| labelled(word).or_else(|| numbered(word))).collect()) {
-            Some(picks) if !picks.is_empty() => self.picked(picks),
-            _ => Ok(Ruling::Answered(Response::Typed(reply.clone()), reply)),
-        }
     }
 }

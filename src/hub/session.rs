@@ -57,6 +57,11 @@ impl Session {
         text::visible_line(&self.project.name())
     }
 
+    /// Short enough for a button.
+    pub fn short_name(&self) -> String {
+        format!("{} · {}", text::preview(&self.project_name(), 40), self.label)
+    }
+
     /// Project, host and session, as every message about the session names them.
     pub fn heading(&self) -> Block {
         let value = format!("{} · {} · {}", self.project_name(), self.host, self.label);
@@ -190,7 +195,7 @@ impl Hub {
 
     fn record_line(&self, session: &Session, speaker: Speaker, line: &str) -> Arc<str> {
         self.set_busy(&session.id, speaker == Speaker::User);
-        let line = text::without_controls(&text::redact_output(line));
+        let line = text::safe_prose(line);
         if self.config().history_days > 0 && !line.trim().is_empty() {
             feed::or_report("store_error", self.store.add_history(&session.id, speaker, &line));
         }

@@ -107,7 +107,7 @@ proptest! {
 
     #[test]
     fn every_request_gets_one_verdict_one_closing_and_one_audit_row(steps in prop::collection::vec(step(), 0..40)) {
-        tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(play(steps));
+        crate::platform::runtime().unwrap().block_on(play(steps));
     }
 }
 

@@ -41,7 +41,7 @@ where
         let rejected = error.is::<Rejected>();
         rejections = if rejected { rejections + 1 } else { 0 };
         let lasting = !has_been_up || rejections > REJECTIONS_FORGIVEN;
-        let cause = text::preview(&text::redact_output(&format!("{error:#}")), 300);
+        let cause = text::safe_preview(&format!("{error:#}"), 300);
         wires.tell(Event::Down { cause, lasting, rejected }).await;
         backoff.held_for(began.elapsed());
         // Servers ban a client that keeps trying a wrong password.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::board::State;
 use super::progress::Usage;
 use super::tasks::prompt_of;
-use super::{Operator, field, listed, safe};
+use super::{Operator, field, listed};
 use crate::config;
 use crate::feed;
 use crate::hub::commands::Reply;
@@ -109,8 +109,7 @@ impl Operator {
     pub(super) fn list_tasks(&self, chat: i64) -> Reply {
         let board = self.board.lock();
         let newest = board.of_chat(chat).rev().take(LISTED_TASKS);
-        let lines =
-            newest.map(|it| field(&format!("{} {}", it.id, it.state.word()), text::preview(&safe(&it.text), 60)));
+        let lines = newest.map(|it| field(&format!("{} {}", it.id, it.state.word()), text::safe_preview(&it.text, 60)));
         match lines.collect::<Vec<_>>() {
             lines if lines.is_empty() => Reply::text("This chat has no tasks. /task starts one."),
             lines => Reply::of(lines),

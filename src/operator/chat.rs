@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::session::Worker;
 use super::turn::Turn;
-use super::{Attachment, Operator, Output, field, safe};
+use super::{Attachment, Operator, Output, field};
 use crate::feed;
 use crate::gemini::acp::Part;
 use crate::hub::commands::{self, Reply};
@@ -213,12 +213,12 @@ impl Operator {
 }
 
 pub fn answer_block(answer: &str) -> Block {
-    match safe(answer).trim() {
+    match text::safe_prose(answer).trim() {
         "" => Block::Text("Gemini finished without a word.".into()),
         answer => Block::Markdown(answer.into()),
     }
 }
 
 pub fn cause(error: &anyhow::Error) -> String {
-    text::preview(&safe(&format!("{error:#}")), 1500)
+    text::safe_preview(&format!("{error:#}"), 1500)
 }

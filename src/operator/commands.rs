@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::{Input, Operator, about};
 use crate::hub::commands::{self, Command, Reply};
-use crate::text::Block;
+use crate::text::{self, Block};
 
 enum Action {
     /// Gets the command's argument.
@@ -102,6 +102,6 @@ impl Operator {
     fn stop_all(&self, chat: i64) -> Reply {
         let turn = if self.stop_turns(chat) > 0 { ", and this chat's turn" } else { "" };
         let count = self.cancel_all(chat);
-        Reply::text(format!("Cancelling {count} task{}{turn}.", if count == 1 { "" } else { "s" }))
+        Reply::text(format!("Cancelling {}{turn}.", text::counted(count, "task")))
     }
 }

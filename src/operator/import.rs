@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::board::{self, State, Task};
 use super::progress::Usage;
-use super::{Operator, safe, tasks};
-use crate::text::Block;
+use super::{Operator, tasks};
+use crate::text::{self, Block};
 use crate::{feed, files};
 
 const IMPORTED: &str = "operator:imported";
@@ -116,8 +116,8 @@ fn read(record: &Value) -> Option<Task> {
         state: if is_over { old.status } else { State::Failed },
         started: old.started_at,
         finished: old.finished_at.or(old.started_at),
-        response: old.response.as_deref().map(safe),
-        error: if is_over { old.error.as_deref().map(safe) } else { Some(tasks::INTERRUPTED.into()) },
+        response: old.response.as_deref().map(text::safe_prose),
+        error: if is_over { old.error.as_deref().map(text::safe_prose) } else { Some(tasks::INTERRUPTED.into()) },
         usage: Usage { tools: old.tools, failed_tools: old.failed_tools, subagents: old.possible_subagents },
         ..Task::default()
     })

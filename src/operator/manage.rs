@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Operator, Output, chat, safe};
+use super::{Operator, Output, chat};
 use crate::feed;
 use crate::gemini::subcommand::{Ending, Printed, Subcommand};
 use crate::hub::commands::Reply;
@@ -35,7 +35,7 @@ impl Operator {
             event(entry).with("duration_ms", began.elapsed().as_millis() as u64).emit();
             Ok(Output::Reply(match result?.as_str() {
                 "" => Reply::text("Done. Gemini printed nothing."),
-                printed => Reply::of(vec![Block::Code { language: "", text: safe(printed) }]),
+                printed => Reply::of(vec![Block::Code { language: "", text: text::safe_prose(printed) }]),
             }))
         })
     }
@@ -91,7 +91,7 @@ impl Operator {
         command.process.end().await;
         let printed = printed?;
         if printed.ending == Ending::Failure {
-            bail!("Gemini failed: {}", text::preview(&safe(&printed.all()), 800));
+            bail!("Gemini failed: {}", text::safe_preview(&printed.all(), 800));
         }
         Ok(printed.all())
     }
@@ -102,7 +102,7 @@ impl Operator {
             return Ok(printed);
         }
         self.give_up_stamps(&command.process).await;
-        let terms = Block::Code { language: "", text: text::visible(&text::redact(&printed.all())) };
+        let terms = Block::Code { language: "", text: text::safe_code(&printed.all()) };
         self.confirm(&(chat::name(chat) + chat::ASIDE), folder, "Add this skill?", vec![terms])
             .await
             .context("no skill was added")?;

@@ -157,11 +157,6 @@ fn field(label: &str, value: impl AsRef<str>) -> Block {
     Block::Field { label: label.into(), value: text::visible_line(&text::redact_output(value.as_ref())) }
 }
 
-/// What a program or a model wrote, fit to be shown or stored.
-fn safe(output: &str) -> String {
-    text::without_controls(&text::redact_output(output))
-}
-
 fn listed(names: &[String], otherwise: &str) -> String {
     if names.is_empty() { otherwise.into() } else { names.join(", ") }
 }

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::{Operator, Output, safe};
+use super::{Operator, Output};
 use crate::hub::Session;
-use crate::text::Block;
+use crate::text::{self, Block};
 
 const SHOWN_CALLS: usize = 8;
 const SHOWN_ANSWER_BYTES: usize = 2400;
@@ -76,7 +76,7 @@ impl Progress {
             return;
         }
         // A secret that has only half arrived would not be recognised.
-        let answer = safe(&self.answer[..self.answer.rfind(char::is_whitespace).unwrap_or(0)]);
+        let answer = text::safe_prose(&self.answer[..self.answer.rfind(char::is_whitespace).unwrap_or(0)]);
         let tail = &answer[answer.floor_char_boundary(answer.len().saturating_sub(SHOWN_ANSWER_BYTES))..];
         let mut blocks = self.blocks(&format!("{title} is working"));
         blocks.extend((!tail.trim().is_empty()).then(|| Block::Markdown(format!("{tail} …"))));
@@ -102,7 +102,7 @@ impl Progress {
         match self.calls {
             0 => vec![Block::Text(headline.into())],
             calls => vec![
-                Block::Text(format!("{headline}: {calls} tool call{}", if calls == 1 { "" } else { "s" })),
+                Block::Text(format!("{headline}: {}", text::counted(calls, "tool call"))),
                 Block::Code { language: "", text: lines.join("\n") },
             ],
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Input, Operator, board, chat, field};
 use crate::hub::Session;
 use crate::hub::commands::{self, Button, Reply};
-use crate::text::{self, Block};
+use crate::text::Block;
 
 /// What `/to` and `/stop` call the chat's own session.
 const OWN: &str = "chat";
@@ -68,7 +68,7 @@ impl Operator {
 
     pub(super) fn describe_target(&self, chat: i64) -> Result<Block> {
         let target = match self.memory(chat)?.target.map(|id| self.terminal(&id)) {
-            Some(Some(terminal)) => format!("the terminal session {}", label(&terminal)),
+            Some(Some(terminal)) => format!("the terminal session {}", terminal.short_name()),
             Some(None) => "a terminal session that has ended".into(),
             None => "this chat's own session".into(),
         };
@@ -90,7 +90,8 @@ impl Operator {
 
     fn picker(&self, command: &str) -> Vec<Button> {
         let own = Button { label: "This chat's own session".into(), command: format!("/{command} {OWN}") };
-        let button = |it: Arc<Session>| Button { label: label(&it), command: format!("/{command} session:{}", it.id) };
+        let button =
+            |it: Arc<Session>| Button { label: it.short_name(), command: format!("/{command} session:{}", it.id) };
         std::iter::once(own).chain(commands::terminals(&self.hub).into_iter().map(button)).collect()
     }
 
@@ -118,8 +119,4 @@ impl Operator {
 pub fn is_own(session: &str) -> bool {
     let session = session.strip_suffix(chat::ASIDE).unwrap_or(session);
     board::number_of(session).is_some() || session.strip_prefix("chat-").is_some_and(|id| id.parse::<i64>().is_ok())
-}
-
-fn label(session: &Session) -> String {
-    format!("{} · {}", text::preview(&session.project_name(), 40), session.label)
 }

@@ -8,7 +8,7 @@ use chrono::Utc;
 use super::board::{self, Board, State, Task};
 use super::chat::{answer_block, cause};
 use super::turn::Turn;
-use super::{Operator, Output, field, safe};
+use super::{Operator, Output, field};
 use crate::feed;
 use crate::hub::commands::Reply;
 use crate::store::Store;
@@ -29,7 +29,7 @@ pub fn load(store: &Store) -> Result<Board> {
 
 impl Operator {
     pub(super) fn save_task(&self, task: &Task) -> Result<()> {
-        self.hub.store.put_note(TASKS, &task.id, &Task { text: safe(&task.text), ..task.clone() }, None)
+        self.hub.store.put_note(TASKS, &task.id, &Task { text: text::safe_prose(&task.text), ..task.clone() }, None)
     }
 
     /// Also drops the history that is past its limit.
@@ -103,7 +103,7 @@ impl Operator {
         let Some(task) = board.get_mut(id) else { return };
         let (state, entry, detail) = match &ending {
             Some(Ok(answer)) => {
-                let kept = safe(answer);
+                let kept = text::safe_prose(answer);
                 task.response = Some(kept[..kept.floor_char_boundary(KEPT_RESULT_BYTES)].into());
                 let entry = feed::info("task_completed").with("chars", answer.chars().count());
                 (State::Succeeded, entry, Some(answer_block(answer)))
@@ -172,5 +172,5 @@ impl Operator {
 }
 
 pub fn prompt_of(task: &Task, chars: usize) -> Block {
-    field("Prompt", text::preview(&safe(&task.text), chars))
+    field("Prompt", text::safe_preview(&task.text, chars))
 }

@@ -16,6 +16,11 @@ pub mod tree;
 
 pub use system::*;
 
+/// All our async work is short, so one thread serves.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
 /// Gives freed memory back to the system. glibc otherwise keeps all that it needed at the busiest moment.
 pub fn release_memory() {
     // SAFETY: it touches only memory that is free.

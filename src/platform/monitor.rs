@@ -1,11 +1,17 @@
 //! The command line of the monitor, which stands between the relay and Gemini in the pseudo-terminal.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use portable_pty::CommandBuilder;
+
+use super::terminal::Pty;
+
+/// A started monitor, its output and its input.
+pub type Started = (Arc<Pty>, Box<dyn Read + Send>, Box<dyn Write + Send>);
 
 const FLAG: &str = "--gemini-relay-monitor";
 

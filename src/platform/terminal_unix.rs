@@ -18,7 +18,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use rustix::termios::{self, OptionalActions, Termios};
 use signal_hook::consts::signal::*;
 
-use super::monitor;
+use super::monitor::{self, Started};
 
 pub struct Pty {
     master: OwnedFd,
@@ -26,10 +26,6 @@ pub struct Pty {
     /// The user's terminal as we found it.
     original: Termios,
 }
-
-pub struct Restore(Arc<Pty>);
-
-type Started = (Arc<Pty>, Box<dyn Read + Send>, Box<dyn Write + Send>);
 
 impl Pty {
     /// Starts the program and puts the user's terminal in raw mode. Signals and sizes are passed on from then on.
@@ -58,10 +54,6 @@ impl Pty {
         let handler = pty.clone();
         std::thread::spawn(move || signals.forever().for_each(|signal| handler.handle(signal, &on_resize)));
         Ok((pty, Box::new(reader), Box::new(writer)))
-    }
-
-    pub fn restore_on_drop(self: &Arc<Self>) -> Restore {
-        Restore(self.clone())
     }
 
     /// The exit code, as a shell would give it.
@@ -107,14 +99,8 @@ impl Pty {
         let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw);
     }
 
-    fn restore(&self) {
+    pub fn restore(&self) {
         let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.original);
-    }
-}
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        self.0.restore();
     }
 }
 

@@ -18,7 +18,7 @@ use portable_pty::{Child, PtySize};
 use windows_sys::Win32::System::Console::*;
 use windows_sys::core::BOOL;
 
-use super::monitor;
+use super::monitor::{self, Started};
 use super::system::check;
 
 /// A console that is read as text does not report its new size.
@@ -33,10 +33,6 @@ pub struct Pty {
     /// The user's console as we found it.
     original: Modes,
 }
-
-pub struct Restore(Arc<Pty>);
-
-type Started = (Arc<Pty>, Box<dyn Read + Send>, Box<dyn Write + Send>);
 
 impl Pty {
     /// Starts the program and puts the user's console in raw mode. Sizes are passed on from then on.
@@ -66,8 +62,10 @@ impl Pty {
         Ok((Arc::new(Self { monitor, original }), Box::new(WithPlainKeys(reader)), writer))
     }
 
-    pub fn restore_on_drop(self: &Arc<Self>) -> Restore {
-        Restore(self.clone())
+    pub fn restore(&self) {
+        // The pseudo-console asks for focus events, and is never closed in a way that takes this back.
+        let _ = output().and_then(|mut output| output.write_all(b"\x1b[?1004l"));
+        self.original.apply();
     }
 
     pub fn wait(&self) -> Result<u8> {
@@ -77,14 +75,6 @@ impl Pty {
     /// Windows has no job control.
     pub fn is_in_front(&self) -> bool {
         true
-    }
-}
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        // The pseudo-console asks for focus events, and is never closed in a way that takes this back.
-        let _ = output().and_then(|mut output| output.write_all(b"\x1b[?1004l"));
-        self.0.original.apply();
     }
 }
 

@@ -27,7 +27,7 @@ pub fn connect(socket: &Path) -> io::Result<Stream> {
 
 /// The daemon's process, even if it is frozen.
 pub fn listener_pid(socket: &Path) -> Option<u32> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().ok()?;
+    let runtime = crate::platform::runtime().ok()?;
     let (_inside, stream) = (runtime.enter(), connect(socket).ok()?);
     stream.set_nonblocking(true).ok()?;
     peer_pid(&AsyncStream::from_std(stream).ok()?)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::session::Event;
+use super::flight::Event;
 use crate::paths::Paths;
 use crate::platform;
 use crate::wire::relay::{Hello, Order};

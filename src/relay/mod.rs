@@ -6,6 +6,7 @@
 mod arguments;
 mod desk;
 mod emulator;
+mod flight;
 mod link;
 mod pilot;
 mod scuttlebot;

@@ -23,10 +23,10 @@ pub static VARIABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
 /// # Safety
 /// No other thread may be running.
 pub unsafe fn prepare(paths: &Paths, dir: &Path) {
-    let say = |note: &str| eprintln!("gemini-relay: {}", text::preview(&text::redact_output(note), 600));
+    let say = |note: &str| eprintln!("gemini-relay: {}", text::safe_preview(note, 600));
     let variables = &*VARIABLES;
     // The session's first hook reports a broken config.
-    let Ok(config) = Config::load(&paths.config(), &Variables::default()) else { return };
+    let Ok(config) = Config::of_home(paths) else { return };
     config.chat_advice(paths.home(), variables).iter().for_each(|note| say(note));
     let Ok(Some(settings)) = config.scuttlebot.resolve(paths.home(), Some(variables)) else { return };
 
@@ -52,7 +52,7 @@ pub unsafe fn prepare(paths: &Paths, dir: &Path) {
 pub fn leave_variables(paths: &Paths) {
     let is_on = |config: Config| config.scuttlebot.resolve(paths.home(), Some(&VARIABLES)).is_ok_and(|it| it.is_some());
     // Variables may also be what switches it off.
-    if VARIABLES.len() > 1 || Config::load(&paths.config(), &Variables::default()).is_ok_and(is_on) {
+    if VARIABLES.len() > 1 || Config::of_home(paths).is_ok_and(is_on) {
         let _ = client::ask::<()>(paths, Command::Variables(VARIABLES.clone()));
     }
 }

@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::plan::Plan;
-use crate::config::{self, Bridge, Config, Variables};
+use crate::config::{self, Bridge, Config};
 use crate::console::{ask, confirm, say};
 use crate::files;
 use crate::paths::Paths;
 
 /// Someone who has Telegram is not asked.
 pub(super) fn offer(paths: &Paths, yes: bool) -> Result<()> {
-    let config = Config::load(&paths.config(), &Variables::default())?;
+    let config = Config::of_home(paths)?;
     if let Some(bridge) = config.bridge {
         return say(format!("\nThe config names ShadowBridge at {bridge}. {}", Bridge::WARNING));
     }

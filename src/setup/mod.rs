@@ -19,7 +19,7 @@ pub use doctor::doctor;
 pub use pairing::pair;
 
 use self::plan::Plan;
-use crate::config::{Config, Install, Variables};
+use crate::config::{Config, Install};
 use crate::console::{confirm, say};
 use crate::gemini::stamp::policy_file;
 use crate::paths::Paths;
@@ -62,7 +62,7 @@ pub fn install(paths: &Paths, options: &Options) -> Result<()> {
     }
 
     migrate::offer(paths, options.yes)?;
-    let config = Config::load(&paths.config(), &Variables::default())?;
+    let config = Config::of_home(paths)?;
     let is_paired = config.telegram.as_ref().is_some_and(|telegram| !telegram.allowed_user_ids.is_empty());
     if !is_paired && !options.yes && confirm("\nPair a phone through Telegram now?", true)? {
         pair(paths).or_else(|error| carry_on("No phone was paired", &error))?;

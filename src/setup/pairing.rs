@@ -15,8 +15,8 @@ use crate::{files, random, text};
 
 pub fn pair(paths: &Paths) -> Result<()> {
     let json = files::read_text(&paths.config())?.unwrap_or_default();
-    ensure!(Config::load(&paths.config(), &Variables::default())?.enabled, "set `enabled` to true in the config first");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    ensure!(Config::of_home(paths)?.enabled, "set `enabled` to true in the config first");
+    let runtime = crate::platform::runtime()?;
     let (json, bot) = runtime.block_on(find_bot(json))?;
     let mut plan = Plan::default();
     plan.write(paths.config(), json);

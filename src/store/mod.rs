@@ -15,7 +15,7 @@ use rusqlite::Connection;
 use tokio::sync::Notify;
 
 pub use audit::{AuditEntry, Decision, Subject};
-pub use history::{Line, Speaker};
+pub use history::Speaker;
 pub use repair::Repair;
 pub use rules::{Rule, Scope};
 

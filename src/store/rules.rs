@@ -34,7 +34,7 @@ pub struct Rule {
 
 impl std::fmt::Display for Rule {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "rule {}: {}", self.id, text::visible_line(&text::redact(&self.grant.to_string())))?;
+        write!(formatter, "rule {}: {}", self.id, text::safe_line(&self.grant.to_string()))?;
         match (&self.session, self.expires) {
             (Some(_), _) => write!(formatter, " (until its session ends)"),
             (_, Some(expires)) => write!(formatter, " (until {})", expires.with_timezone(&Local).format("%H:%M")),

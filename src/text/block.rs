@@ -27,6 +27,13 @@ pub enum Block {
     Markdown(String),
 }
 
+impl Block {
+    /// Where Markdown is not rendered, a model's words are quoted, so that they cannot pass for ours.
+    pub fn quoted(self) -> Self {
+        if let Self::Markdown(text) = self { Self::Quote(text) } else { self }
+    }
+}
+
 /// Renders for terminals, IRC and files. The only control character in the result is `\n`, and none ends it.
 pub fn plain(blocks: &[Block]) -> String {
     let rendered = blocks.iter().map(|block| match block {

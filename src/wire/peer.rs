@@ -19,7 +19,7 @@ impl Peer {
     }
 
     pub async fn refuse(&mut self, error: &anyhow::Error) {
-        let cause = crate::text::preview(&crate::text::redact_output(&format!("{error:#}")), 1000);
+        let cause = crate::text::safe_preview(&format!("{error:#}"), 1000);
         self.send(&Reply::<()>::Error(cause)).await;
     }
 

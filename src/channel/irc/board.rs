@@ -227,10 +227,9 @@ pub fn reply(outbox: &Outbox, target: &str, nick: &str, reply: Reply) {
     outbox.say(Lane::Replies, target, &bounded(blocks, MAX_REPLY_LINES));
 }
 
-/// Blocks on at most `most` lines. A model's words are quoted, so that they cannot pass for a card.
+/// Blocks on at most `most` lines.
 pub fn bounded(blocks: Vec<Block>, most: usize) -> String {
-    let quote = |block| if let Block::Markdown(text) = block { Block::Quote(text) } else { block };
-    let text = text::plain(&blocks.into_iter().map(quote).collect::<Vec<_>>());
+    let text = text::plain(&blocks.into_iter().map(Block::quoted).collect::<Vec<_>>());
     let mut lines = wrap::exactly(&text, wrap::NARROWEST);
     lines.retain(|line| line.trim_end() != "│");
     wrap::at_most(lines, most, "[truncated]")

@@ -38,7 +38,7 @@ pub fn read_config(paths: &Paths) -> Result<Option<OldConfig>> {
 pub fn plugin(paths: &Paths) -> Option<bool> {
     let claude = paths.home().join(".claude");
     let entries = |file: &str, table: &str| {
-        let json = config::parse_object(&files::read_text(&claude.join(file)).ok()??).ok()?;
+        let json = config::read_object(&claude.join(file)).ok()?;
         let named = json[table].as_object()?.iter().filter(|(name, _)| name.split('@').next() == Some("claude-shadow"));
         named.map(|(_, value)| *value != false).max()
     };

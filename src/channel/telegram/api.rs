@@ -145,15 +145,8 @@ impl Api {
     }
 }
 
-async fn body(mut response: reqwest::Response, limit: usize) -> Result<Vec<u8>, Failure> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend_from_slice(&chunk);
-        if body.len() > limit {
-            return Err(Failure::Transient("the response is too large".into()));
-        }
-    }
-    Ok(body)
+async fn body(response: reqwest::Response, limit: usize) -> Result<Vec<u8>, Failure> {
+    http::read_body(response, limit).await.map_err(|error| Failure::Transient(error.to_string()))
 }
 
 async fn read(response: reqwest::Response) -> Result<Value, Failure> {
@@ -162,7 +155,7 @@ async fn read(response: reqwest::Response) -> Result<Value, Failure> {
     let Ok(envelope) = serde_json::from_slice::<Envelope>(&body) else {
         return Err(Failure::Transient(format!("HTTP {status}, not from the Bot API")));
     };
-    let description = text::preview(&text::redact_output(&envelope.description), 200).to_lowercase();
+    let description = text::safe_preview(&envelope.description, 200).to_lowercase();
     match status {
         _ if envelope.ok => Ok(envelope.result),
         401 | 404 => Err(Failure::BadToken),

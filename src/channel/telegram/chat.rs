@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{Api, Document, Failure};
+use super::overflow::{byte_size, document, opening};
 use super::queue::{Lane, Queue, Turn};
 use crate::feed;
 use crate::hub::Link;
+use crate::text::Block;
 use crate::text::html::{self, Piece};
-use crate::text::{self, Block};
 
 /// In UTF-16 units, safely under Telegram's 4096 however it counts.
 pub const PIECE_LIMIT: usize = 4000;
@@ -172,41 +173,4 @@ impl Chat {
 
 fn message_id(message: &Value) -> Result<i64, Failure> {
     message["message_id"].as_i64().ok_or_else(|| Failure::Transient("the answer has no message id".into()))
-}
-
-fn content(block: &Block) -> &str {
-    match block {
-        Block::Title(text) | Block::Text(text) | Block::Quote(text) | Block::Markdown(text) => text,
-        Block::Field { value: text, .. } | Block::Code { text, .. } => text,
-    }
-}
-
-pub fn byte_size(blocks: &[Block]) -> usize {
-    blocks.iter().map(|block| content(block).len() + 16).sum()
-}
-
-/// The blocks as a file, with code exactly as it is.
-pub fn document(name: &str, blocks: &[Block]) -> Document {
-    let part = |block: &Block| match block {
-        Block::Code { text, .. } | Block::Markdown(text) => format!("\n{text}\n\n"),
-        other => text::plain(std::slice::from_ref(other)) + "\n",
-    };
-    Document { name: name.into(), bytes: blocks.iter().map(part).collect::<String>().into_bytes() }
-}
-
-/// The start of blocks that went as a file, and a pointer to it.
-pub fn opening(blocks: &[Block]) -> Vec<Block> {
-    let start = |text: &str, limit: usize| match text.floor_char_boundary(limit) {
-        cut if cut < text.len() => format!("{}…", &text[..cut]),
-        _ => text.to_owned(),
-    };
-    let shorten = |block: &Block| match block {
-        Block::Code { language, text } => Block::Code { language, text: start(text, 500) },
-        Block::Field { label, value } => Block::Field { label: label.clone(), value: start(value, 200) },
-        Block::Markdown(text) | Block::Quote(text) => Block::Quote(start(text, 500)),
-        Block::Title(text) => Block::Title(start(text, 200)),
-        Block::Text(text) => Block::Text(start(text, 200)),
-    };
-    let pointer = Block::Text("This is only the start. All of it is in the file above.".into());
-    blocks.iter().take(3).map(shorten).chain([pointer]).collect()
 }

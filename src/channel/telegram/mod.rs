@@ -8,9 +8,12 @@ mod inbound;
 mod live;
 mod notices;
 mod operator;
+mod overflow;
 mod pairing;
 mod poll;
+mod posted;
 mod queue;
+mod shown;
 mod update;
 
 use std::collections::HashMap;
@@ -52,7 +55,8 @@ struct Tasks {
 
 impl Tasks {
     fn spawn<T: Send + 'static>(&self, task: impl Future<Output = T> + Send + 'static) {
-        self.tracker.spawn(self.cancel.clone().run_until_cancelled_owned(task));
+        // Boxed, as the wrapper would otherwise hold room for two copies of it.
+        self.tracker.spawn(self.cancel.clone().run_until_cancelled_owned(Box::pin(task)));
     }
 }
 
@@ -101,7 +105,7 @@ impl Bot {
                 Event::Opened(card) => self.open_card(card),
                 Event::Closed(card, outcome) => self.cards.close(&card.id, outcome),
                 Event::TerminalOpened(_) | Event::TerminalClosed(..) => {}
-                Event::Stuck(id) => self.cards.mark_stuck(&id),
+                Event::Stuck(id) => self.mark_stuck(&id),
                 Event::Notice(session, notice) => notices.show(self, &session, notice),
                 Event::Announcement(blocks) => self.tell_everyone(chat::Message::of(blocks.to_vec())),
             }

@@ -6,7 +6,7 @@ use super::Bot;
 use super::chat::{Message, Subject};
 use super::live::LiveMessage;
 use crate::hub::{Mode, Notice, Session, SessionKind};
-use crate::text::Block;
+use crate::text::{self, Block};
 
 const ACTIVITY_LINES: usize = 12;
 
@@ -54,7 +54,7 @@ impl Activity {
             self.latest.pop_front();
         }
         self.latest.push_back(line);
-        let title = format!("Activity: {} tool call{}", self.calls, if self.calls == 1 { "" } else { "s" });
+        let title = format!("Activity: {}", text::counted(self.calls, "tool call"));
         let lines = Block::Code { language: "", text: self.latest.make_contiguous().join("\n") };
         let blocks = vec![Block::Title(title), session.heading(), lines];
         self.messages.iter().for_each(|message| message.set(blocks.clone()));

@@ -131,7 +131,7 @@ async fn read(pipe: impl AsyncRead + Unpin, messages: Option<mpsc::Sender<Value>
                 Err(_) => return,
             },
             _ if line.len() as u64 == MAX_LINE_BYTES => format!("a line of over {} MB", MAX_LINE_BYTES >> 20),
-            _ => text::preview(&text::redact_output(&String::from_utf8_lossy(&line[..line.len().min(4096)])), 200),
+            _ => text::safe_preview(&String::from_utf8_lossy(&line[..line.len().min(4096)]), 200),
         };
         let mut remarks = remarks.lock();
         remarks.extend(Some(remark).filter(|remark| !remark.is_empty()));

@@ -51,8 +51,7 @@ impl Agent {
         .await?;
         self.transcript = transcript;
 
-        let follows_build_edit = self.has_edited_build_file
-            && matches!(&call.effect, Effect::Shell { command, .. } if tools::is_build_command(command));
+        let follows_build_edit = self.has_edited_build_file && call.runs_build();
         let request =
             Request { id: message["id"].take(), options: message["params"]["options"].take(), follows_build_edit };
         if follows_build_edit {

@@ -1,6 +1,6 @@
 //! Decides whether a tool call needs a person at all.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::relayed::{foreseen_warning, gemini_says};
@@ -15,6 +15,7 @@ use crate::hub::{Caveat, SessionKind};
 use crate::wire::Peer;
 
 pub(super) const COPIED_STAMP: &str = "The model copied an approval stamp into this call. It was removed.";
+const INSISTS: &str = "Gemini confirms edits to build files in its own dialog";
 
 /// A call on its way through the gate.
 pub(super) struct Gated<'a> {
@@ -64,7 +65,7 @@ impl Gate {
         if let Some(fault) = self.hub.config_fault() {
             bail!(fault);
         }
-        if !self.asks_for(caller) {
+        if !self.asks_for(Some(caller)) {
             let cause = "this call carries an approval stamp that nobody gave it";
             peer.answer(&if came_stamped { gated.hand_back(cause) } else { Output::no_opinion() }).await;
             return Ok(());
@@ -73,30 +74,27 @@ impl Gate {
             return self.ask_questions(caller, &questions::parse(&gated.arguments)?, peer).await;
         }
 
-        let (summary, insists) = (call.summarise(cwd), insists(&call));
-        if !came_stamped && insists.is_none() && self.hub.allow_by_rule(&caller.session, &summary)? {
+        let summary = call.summarise(cwd);
+        if !came_stamped && !call.edits_build_file() && self.hub.allow_by_rule(&caller.session, &summary)? {
             let output = self.approve(gated, peer).await;
             peer.answer(&output).await;
             return Ok(());
         }
-        let caveat = match insists {
-            _ if caller.is_relayed() => {
-                foreseen_warning(&call, caller.memory.lock().has_edited_build_file).map(gemini_says)
-            }
-            Some(why) if caller.is_headless() => bail!("Gemini {why}, and a headless run has none"),
-            Some(why) => Some(Caveat::WillStopAtDesk(format!(
-                "Gemini {why}. Skip the call, or wait for the desk. Under gemini-relay you could approve it here."
-            ))),
-            None => self.caveat(&gated, &call),
+        let caveat = if caller.is_relayed() {
+            foreseen_warning(&call, caller.memory.lock().has_edited_build_file).map(gemini_says)
+        } else if call.edits_build_file() {
+            ensure!(!caller.is_headless(), "{INSISTS}, and a headless run has none");
+            let advice = "Skip the call, or wait for the desk. Under gemini-relay you could approve it here.";
+            Some(Caveat::WillStopAtDesk(format!("{INSISTS}. {advice}")))
+        } else {
+            self.caveat(caller, &call)
         };
         self.ask_approval(gated, call, summary, caveat, peer).await
     }
 
     /// Why an Approve may not be enough.
-    fn caveat(&self, gated: &Gated, call: &ToolCall) -> Option<Caveat> {
-        let caller = gated.caller;
-        let follows_build_edit = caller.memory.lock().has_edited_build_file
-            && matches!(&call.effect, Effect::Shell { command, .. } if tools::is_build_command(command));
+    fn caveat(&self, caller: &Caller, call: &ToolCall) -> Option<Caveat> {
+        let follows_build_edit = caller.memory.lock().has_edited_build_file && call.runs_build();
         let why = match (&call.effect, &caller.launch) {
             _ if follows_build_edit => "a build file was edited in this session".to_owned(),
             _ if caller.is_yolo() => return None,
@@ -140,15 +138,5 @@ impl Gated<'_> {
     pub fn hand_back(self, cause: &str) -> Output {
         let output = Output::hand_back(cause, self.caller.is_headless());
         if self.came_stamped { output.with_arguments(self.arguments) } else { output }
-    }
-}
-
-/// What Gemini confirms at the desk whatever a hook or a policy says.
-fn insists(call: &ToolCall) -> Option<&'static str> {
-    match &call.effect {
-        Effect::Edit { path, .. } if tools::is_build_file(path) => {
-            Some("confirms edits to build files in its own dialog")
-        }
-        _ => None,
     }
 }

@@ -10,7 +10,7 @@ use crate::gemini::output::Output;
 use crate::gemini::payload::Payload;
 use crate::gemini::plain_read::is_plain_read;
 use crate::gemini::tools;
-use crate::hub::{Event, Mode, Notice, Ruling};
+use crate::hub::{Event, Notice, Ruling};
 use crate::text::{self, Block};
 use crate::wire::{HookCall, Peer};
 
@@ -23,14 +23,10 @@ impl Gate {
         peer: &mut Peer,
     ) -> Result<()> {
         payload.cwd()?;
-        let config = self.hub.config();
-        let is_same_for_all =
-            !config.approval.exempt_yolo && !config.approval.exempt_headless && self.hub.has_channel(None);
-        let known = (!is_same_for_all).then(|| self.caller(call, payload)).transpose()?;
-        let asks = known.as_ref().map_or(self.hub.mode() == Mode::Away, |caller| self.asks_for(caller));
+        let known = (!self.asks_for(None)).then(|| self.caller(call, payload)).transpose()?;
         let output = match self.hub.config_fault() {
             Some(fault) => Output::tell_desk(&fault),
-            None if asks && config.enabled => Output::tell_desk(&format!(
+            None if self.asks_for(known.as_deref()) => Output::tell_desk(&format!(
                 "approvals go to {}. To keep them in this terminal, run `gemini-shadow desk`.",
                 self.hub.channels(known.as_ref().map(|caller| &*caller.session)).join(" and ")
             )),

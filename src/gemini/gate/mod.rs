@@ -16,7 +16,7 @@ use super::launch::{self, Launch};
 use super::output::Output;
 use super::payload::Payload;
 use super::stamp::Stamps;
-use crate::hub::{Hub, Session, SessionKind};
+use crate::hub::{Hub, Mode, Session, SessionKind};
 use crate::paths::Paths;
 use crate::platform::process;
 use crate::wire::{HookCall, HookEvent, Peer};
@@ -67,18 +67,15 @@ impl Gate {
         }
         let caller = self.caller(&call, &payload)?;
         // An ACP client does its own asking and telling.
-        if !names_a_tool && caller.launch.as_ref().is_some_and(|launch| launch.acp) {
-            peer.answer(&Output::no_opinion()).await;
-            return Ok(());
-        }
-        match call.event {
-            HookEvent::BeforeTool => self.before_tool(&caller, &payload, peer).await?,
-            HookEvent::SessionStart => {}
-            HookEvent::SessionEnd => self.session_end(&caller, peer).await,
-            HookEvent::BeforeAgent => self.before_agent(&caller, &payload, peer).await,
-            HookEvent::AfterAgent => self.after_agent(&caller, &payload, peer).await,
-            HookEvent::AfterTool => self.after_tool(&caller, &payload, peer).await,
-            HookEvent::Notification => self.notification(&caller, &payload, peer).await,
+        let is_ignored = !names_a_tool && caller.launch.as_ref().is_some_and(|launch| launch.acp);
+        match Some(call.event).filter(|_| !is_ignored) {
+            Some(HookEvent::BeforeTool) => self.before_tool(&caller, &payload, peer).await?,
+            Some(HookEvent::SessionEnd) => self.session_end(&caller, peer).await,
+            Some(HookEvent::BeforeAgent) => self.before_agent(&caller, &payload, peer).await,
+            Some(HookEvent::AfterAgent) => self.after_agent(&caller, &payload, peer).await,
+            Some(HookEvent::AfterTool) => self.after_tool(&caller, &payload, peer).await,
+            Some(HookEvent::Notification) => self.notification(&caller, &payload, peer).await,
+            _ => _ = peer.answer(&Output::no_opinion()).await,
         }
         Ok(())
     }
@@ -129,15 +126,15 @@ impl Gate {
         }
     }
 
-    /// Whether this session's calls go to the channels.
-    fn asks_for(&self, caller: &Caller) -> bool {
+    /// Whether this session's calls go to the channels, or with `None` every session's.
+    fn asks_for(&self, caller: Option<&Caller>) -> bool {
         let config = self.hub.config();
-        let exempt =
-            config.approval.exempt_yolo && caller.is_yolo() || config.approval.exempt_headless && caller.is_headless();
+        let exempt = config.approval.exempt_yolo && caller.is_none_or(Caller::is_yolo)
+            || config.approval.exempt_headless && caller.is_none_or(Caller::is_headless);
         config.enabled
             && !exempt
-            && self.hub.mode() == crate::hub::Mode::Away
-            && self.hub.has_channel(Some(&caller.session))
+            && self.hub.mode() == Mode::Away
+            && self.hub.has_channel(caller.map(|caller| &*caller.session))
     }
 
     /// If messages wait for the session, answers the hook with them, as one text, and returns that text.

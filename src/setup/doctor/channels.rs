@@ -17,7 +17,7 @@ use crate::wire::{Command, client};
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
 
 pub(super) fn check(report: &mut Report, paths: &Paths, config: &Config) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = crate::platform::runtime()?;
     if let Some(telegram) = &config.telegram {
         report.check("Telegram bot", runtime.block_on(check_telegram(telegram)))?;
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Report;
 use crate::config::{self, Install};
 use crate::files;
-use crate::gemini::stamp;
+use crate::gemini::{program, stamp};
 use crate::paths::Paths;
 
 /// The oldest Gemini CLI that the test suite has run against.
@@ -23,7 +23,8 @@ pub(super) fn check(report: &mut Report, paths: &Paths) -> Result<()> {
     let own = std::iter::once(paths.gemini()).chain(project).map(|dir| dir.join("settings.json"));
     for file in own.chain([system_settings()]) {
         if file.exists() {
-            let result = check_settings(&file).with_context(|| file.display().to_string());
+            let result = config::read_object(&file)
+                .and_then(|settings| check_settings(&settings).with_context(|| file.display().to_string()));
             report.check("Gemini's settings", result.map(|()| format!("{} is fine", file.display())))?;
         }
     }
@@ -61,12 +62,7 @@ fn check_version(paths: &Paths) -> Result<String> {
     Ok(format!("version {version}"))
 }
 
-fn read_json(file: &Path) -> Result<Value> {
-    config::parse_object(&files::read_text(file)?.unwrap_or_default())
-}
-
-fn check_settings(file: &Path) -> Result<()> {
-    let settings = read_json(file)?;
+fn check_settings(settings: &Value) -> Result<()> {
     let lists = |pointer: &str, wanted: &dyn Fn(&str) -> bool| {
         settings.pointer(pointer).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).any(wanted)
     };
@@ -119,15 +115,14 @@ fn check_environment(paths: &Paths) -> Result<()> {
 /// The value and the file. Gemini reads only the nearest env file.
 fn sandbox_in_env_file(paths: &Paths) -> Option<(String, String)> {
     let here = std::env::current_dir().ok()?;
-    let folders = here.ancestors().chain([paths.home()]);
-    let file = folders.flat_map(|dir| [dir.join(".gemini/.env"), dir.join(".env")]).find(|file| file.is_file())?;
+    let file = program::env_files(&here, paths.home()).find(|file| file.is_file())?;
     Some((config::env_file::read(&file).ok()?.remove(SANDBOX)?, file.display().to_string()))
 }
 
 /// Gemini keeps, for each extension, folder patterns of which the last match counts; `!` disables.
 fn check_enabled(paths: &Paths) -> Result<()> {
     let file = paths.gemini().join("extensions").join("extension-enablement.json");
-    let enablement = read_json(&file).with_context(|| file.display().to_string())?;
+    let enablement = config::read_object(&file)?;
     let patterns = enablement["gemini-shadow"]["overrides"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let here = std::env::current_dir().unwrap_or_else(|_| paths.home().to_owned());
     let covers = |pattern: &&str| {

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::plan::Plan;
 use super::{extension, service};
-use crate::config::{Config, Install, Variables};
+use crate::config::{Config, Install};
 use crate::console::say;
 use crate::gemini::stamp::policy_file;
 use crate::hub::{Mode, Status};
@@ -40,7 +40,7 @@ impl Report {
     }
 
     fn line(&self, mark: char, link: &str, text: &str) -> Result<()> {
-        say(format!("{mark} {link}: {}", text::preview(&text::redact_output(text), 1000)))
+        say(format!("{mark} {link}: {}", text::safe_preview(text, 1000)))
     }
 }
 
@@ -50,7 +50,7 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
     report.check("Extension", check_extension(paths))?;
     report.check("Stamp policy", check_stamp_policy(paths))?;
     report.check("File modes", check_modes(paths))?;
-    let config = match Config::load(&paths.config(), &Variables::default()) {
+    let config = match Config::of_home(paths) {
         Ok(config) => report.check("Config", check_config(&config)).map(|()| config)?,
         Err(fault) => report.check("Config", Err(fault)).map(|()| Config::default())?,
     };
@@ -74,8 +74,7 @@ pub fn doctor(paths: &Paths) -> Result<ExitCode> {
     check_store(&report, paths)?;
     say(match report.faults {
         0 => "\nNo faults found.".into(),
-        1 => "\n1 fault found.".into(),
-        faults => format!("\n{faults} faults found."),
+        faults => format!("\n{} found.", text::counted(faults, "fault")),
     })?;
     Ok(if report.faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -50,7 +50,7 @@ pub enum Consent {
 
 impl<'a> Migration<'a> {
     pub fn new(paths: &'a Paths, options: &'a Options) -> Result<Self> {
-        Config::load(&paths.config(), &Variables::default())?;
+        Config::of_home(paths)?;
         Ok(Self {
             paths,
             options,
@@ -195,5 +195,5 @@ impl<'a> Migration<'a> {
 }
 
 fn say_line(mark: &str, line: &str) -> Result<()> {
-    say(format!("{mark}{}", text::visible_line(&text::redact(line))))
+    say(format!("{mark}{}", text::safe_line(line)))
 }

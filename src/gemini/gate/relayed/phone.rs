@@ -153,7 +153,8 @@ impl<'a> Run<'a> {
 
     async fn reachable(&self) {
         let mut reach = self.gate.hub.watch_reach();
-        let _ = reach.wait_for(|()| self.gate.hub.config_fault().is_none() && self.gate.asks_for(self.caller)).await;
+        let _ =
+            reach.wait_for(|()| self.gate.hub.config_fault().is_none() && self.gate.asks_for(Some(self.caller))).await;
     }
 
     /// Gemini's warning, once the dialog is on the screen.

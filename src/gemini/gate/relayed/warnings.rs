@@ -1,22 +1,16 @@
 //! Gemini's own security warnings. They are read off the screen, but a card that goes out before its dialog has
 //! appeared can only carry the ones that we foresee.
 
-use crate::gemini::call::{Effect, ToolCall};
-use crate::gemini::tools;
+use crate::gemini::call::ToolCall;
 use crate::hub::Caveat;
 use crate::text;
 
 /// The heading of the warning that Gemini will put in this call's dialog, where that is known beforehand.
 pub fn foreseen_warning(call: &ToolCall, has_edited_build_file: bool) -> Option<&'static str> {
-    match &call.effect {
-        Effect::Edit { path, .. } if tools::is_build_file(path) => {
-            Some("CRITICAL SECURITY WARNING: Build File Modification")
-        }
-        Effect::Shell { command, .. } if has_edited_build_file && tools::is_build_command(command) => {
-            Some("CAUTION: Build Configuration Was Recently Modified")
-        }
-        _ => None,
+    if call.edits_build_file() {
+        return Some("CRITICAL SECURITY WARNING: Build File Modification");
     }
+    (has_edited_build_file && call.runs_build()).then_some("CAUTION: Build Configuration Was Recently Modified")
 }
 
 /// Whether the dialog's warning is the foreseen one, with no other after it.
@@ -26,5 +20,5 @@ pub fn was_foreseen(foreseen: Option<&str>, warning: &str) -> bool {
 }
 
 pub fn gemini_says(warning: &str) -> Caveat {
-    Caveat::Warning(format!("Gemini says: {}", text::preview(&text::visible_line(&text::redact(warning)), 1200)))
+    Caveat::Warning(format!("Gemini says: {}", text::preview(&text::safe_line(warning), 1200)))
 }
