@@ -74,7 +74,7 @@ async fn serve(options: Options, variables: Variables) -> Result<()> {
                 Event::Down { cause, rejected: true, .. } if !has_been_up => bail!(cause),
                 Event::Down { cause, .. } => log(&format!("{cause}; trying again")),
                 Event::Out { cause, .. } | Event::Muted { cause, .. } => log(&cause),
-                Event::Arrived { .. } | Event::Sent(_) | Event::Alive => {}
+                Event::Arrived { .. } | Event::Sent { .. } | Event::Alive => {}
             },
         }
     }

@@ -57,7 +57,10 @@ pub enum Event {
     },
     Heard(Heard),
     /// The text with this tag is out, but for its last line. An answer to it can only come after this.
-    Sent(Arc<str>),
+    Sent {
+        tag: Arc<str>,
+        target: String,
+    },
     /// The other side has answered.
     Alive,
     /// We are not in this channel, or not any more. `lasting` if there is no point in waiting for it.
@@ -162,7 +165,7 @@ impl Wires {
     /// Reports that a line is about to go out.
     pub async fn sending(&self, line: &Line) {
         if let Some(tag) = line.tag.clone().filter(|_| line.is_last) {
-            self.tell(Event::Sent(tag)).await;
+            self.tell(Event::Sent { tag, target: line.target.clone() }).await;
         }
     }
 }

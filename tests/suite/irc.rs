@@ -164,6 +164,37 @@ fn a_request_goes_back_to_the_desk_when_irc_cannot_show_it() {
 }
 
 #[test]
+fn a_card_is_approved_only_where_all_of_it_got_through() {
+    let server = IrcServer::start();
+    let alice = server.user("alice", "#ops,#quiet");
+    alice.send("MODE #quiet +m");
+    alice.sync();
+    let home = home_with(server.config("box"), json!({"channels": ["#ops", "#quiet"]}));
+    let hook = ask(&home, "make it");
+    let id = alice.wait_card();
+    until("the refusal", || home.log().contains("cannot speak in #quiet"));
+
+    alice.send("MODE #quiet -m");
+    alice.say("#quiet", &format!("approve {id}"));
+    alice.find(&["#quiet", "has not been posted whole here"]);
+    alice.say("#quiet", "box: /pending");
+    alice.find(&["#quiet", "Answer by"]);
+    alice.say("#quiet", &format!("approve {id}"));
+    assert_eq!(hook.output()["decision"], "allow");
+}
+
+#[test]
+fn the_history_of_a_private_chat_is_not_posted() {
+    let server = IrcServer::start();
+    let (alice, home) = (server.user("alice", "#ops"), home_with(server.config("box"), json!({})));
+    home.hook("before-agent", home.session("chat-42").before_agent("between us")).output();
+    alice.wait("JOIN");
+    alice.say("#ops", "box: /history");
+    alice.wait("That is a private chat");
+    assert!(!alice.transcript().contains("between us"));
+}
+
+#[test]
 fn with_no_operators_nobody_is_obeyed_and_the_fix_is_named() {
     let server = IrcServer::start();
     let (alice, home) = (server.user("alice", "#ops"), home_with(server.config("box"), json!({"operators": []})));

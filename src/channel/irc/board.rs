@@ -42,8 +42,8 @@ pub struct Board {
 struct Open {
     card: Arc<Card>,
     fits: bool,
-    /// Whether all that it asks about has gone out.
-    is_shown: bool,
+    /// Where all of it has gone out, and none of it was refused.
+    shown_in: HashSet<String>,
     is_given_up: bool,
 }
 
@@ -59,7 +59,7 @@ impl Board {
         match event {
             hub::Event::Opened(card) => {
                 let fits = card::fits(card, self.rules.max_card_lines);
-                self.open.push(Open { card: card.clone(), fits, is_shown: false, is_given_up: false });
+                self.open.push(Open { card: card.clone(), fits, shown_in: HashSet::new(), is_given_up: false });
                 let text = card::render(card, &self.nick, fits);
                 self.joined.iter().for_each(|channel| self.outbox.show(&card.id, channel, &text));
             }
@@ -68,7 +68,7 @@ impl Board {
                 self.outbox.withdraw(|line| line.tag.as_deref() == Some(&card.id));
                 self.tell(Lane::Replies, &format!("Request {}: {outcome}", card.id));
             }
-            hub::Event::TerminalOpened(_) | hub::Event::TerminalClosed(..) => {}
+
             hub::Event::Stuck(id) => {
                 self.tell(Lane::Replies, &format!("Request {id}: approved, but Gemini asks again at the desk"));
             }
@@ -83,7 +83,7 @@ impl Board {
             Event::Named(nick) => return self.nick.clone_from(nick),
             Event::Joined(channel) => {
                 self.faults.remove(channel);
-                if self.rules.channels.contains(channel) {
+                if self.gets_cards(channel) {
                     self.joined.insert(channel.clone());
                     self.outage = None;
                     self.show_all(channel);
@@ -95,16 +95,20 @@ impl Board {
                     self.show_all(channel);
                 }
             }
-            Event::Sent(id) => {
-                self.open.iter_mut().filter(|open| open.card.id == **id).for_each(|open| open.is_shown = true);
-                self.faults.retain(|channel, _| !self.joined.contains(channel));
+            Event::Sent { tag, target } => {
+                if let Some(open) = self.open.iter_mut().find(|open| open.card.id == **tag) {
+                    open.shown_in.insert(target.clone());
+                }
+                if self.joined.contains(target) {
+                    self.faults.remove(target);
+                }
             }
             Event::Muted { channel, cause } => {
                 self.outbox.withdraw(|line| line.tag.is_some() && line.target == *channel);
                 self.faults.insert(channel.clone(), cause.clone());
+                // A part of any card may have been refused, so none counts as shown there until it is posted again.
+                self.open.iter_mut().for_each(|open| _ = open.shown_in.remove(channel));
                 if self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
-                    // A part of any card may have been refused, so none counts as shown until /pending shows it whole.
-                    self.open.iter_mut().for_each(|open| open.is_shown = false);
                     self.give_up(cause);
                 }
             }
@@ -173,6 +177,10 @@ impl Board {
         self.is_named_in(message) && card::parse_answer(message).is_some()
     }
 
+    fn gets_cards(&self, target: &str) -> bool {
+        self.rules.channels.iter().any(|channel| channel == target)
+    }
+
     fn is_named_in(&self, message: &str) -> bool {
         message.split_whitespace().nth(1).is_some_and(|id| self.find(id).is_some())
     }
@@ -187,7 +195,7 @@ impl Board {
         let has_verb =
             words.first().is_some_and(|verb| ["approve", "always", "deny", "allow"].contains(&verb.as_str()));
         let result = match card::parse_answer(message) {
-            Some((id, answer)) => self.answer(&id, answer, by),
+            Some((id, answer)) => self.answer(&id, answer, by, origin),
             None if has_verb && (words.len() == 1 || self.is_named_in(message)) => {
                 Err(anyhow::anyhow!("answer with just `approve ID`, `always ID` or `deny ID reason`"))
             }
@@ -195,7 +203,7 @@ impl Board {
         };
         match result {
             Err(error) => reply(&self.outbox, origin, &self.nick, Reply::refusal(&error)),
-            Ok(outcome) if !self.rules.channels.iter().any(|channel| channel == origin) => {
+            Ok(outcome) if !self.gets_cards(origin) => {
                 self.outbox.say(Lane::Replies, origin, &outcome.to_string());
             }
             Ok(_) => {}
@@ -203,7 +211,7 @@ impl Board {
         true
     }
 
-    fn answer(&self, id: &str, answer: Answer, by: &Person) -> Result<hub::Outcome> {
+    fn answer(&self, id: &str, answer: Answer, by: &Person, origin: &str) -> Result<hub::Outcome> {
         let hub = &self.link.hub;
         let open = self.find(id).with_context(|| {
             if hub.is_pending(id) { format!("request {id} was not asked here") } else { hub.why_closed(id).to_string() }
@@ -211,7 +219,9 @@ impl Board {
         let is_reason = matches!(answer, Answer::Reply(_)) && open.card.question.is_none();
         if !is_reason && !matches!(answer, Answer::Deny(_) | Answer::Desk) {
             ensure!(open.fits, "request {id} is too long to show here, so it cannot be approved here");
-            ensure!(open.is_shown, "request {id} is still being posted; answer when you have seen all of it");
+            let is_shown =
+                if self.gets_cards(origin) { open.shown_in.contains(origin) } else { !open.shown_in.is_empty() };
+            ensure!(is_shown, "request {id} has not been posted whole here; wait for all of it, or ask for /pending");
         }
         hub.answer(id, answer, by.clone())
     }
