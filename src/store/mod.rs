@@ -3,6 +3,7 @@
 mod audit;
 mod history;
 mod notes;
+mod prune;
 mod repair;
 mod rules;
 
@@ -58,23 +59,6 @@ impl Store {
             }
             result => result,
         }
-    }
-
-    /// Removes what has outlived its time.
-    pub fn prune(&self, history_days: u32, audit_days: u32) -> Result<()> {
-        let days_ago = |days: u32| now() - i64::from(days) * 86_400_000;
-        self.with(|connection| {
-            connection.execute("DELETE FROM history WHERE at <= ?", [days_ago(history_days)])?;
-            // Rows are in order of time, so this stops at the first one to keep and needs no index.
-            connection.execute(
-                "DELETE FROM audit WHERE outcome IS NOT NULL
-             AND id < coalesce((SELECT id FROM audit WHERE at > ? ORDER BY id LIMIT 1), 1 << 62)",
-                [days_ago(audit_days)],
-            )?;
-            connection.execute("DELETE FROM rules WHERE expires <= ?", [now()])?;
-            connection.execute("DELETE FROM notes WHERE expires <= ?", [now()])?;
-            Ok(())
-        })
     }
 
     /// For a change that the user is told has been made: it is on the disk before this returns.
