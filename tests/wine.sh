@@ -40,6 +40,8 @@ printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$cross/prng.def"
 x86_64-w64-mingw32-gcc -shared -o "$built/bcryptprimitives.dll" "$cross/prng.def"
 
 export WINEPREFIX=$cross/wine WINEDEBUG=-all
+# Ends whatever still runs in this prefix, which is the tests' own.
+trap 'wineserver --kill || true' EXIT
 [ -d "$WINEPREFIX" ] || wine wineboot --init
 cp "$built/bcryptprimitives.dll" "$WINEPREFIX/drive_c/windows/system32/"
 WINDOWS_BUILD=$built PWSH=$tools/bin/pwsh cargo test --test wine "$@"

@@ -2,6 +2,10 @@
 //!
 //! Events, timeouts and messages come from the one table in `plugin/`. No command reads `$input`, so the hook
 //! inherits Gemini's pipe and gets its bytes unchanged.
+//!
+//! Until `setup` has written this one, PowerShell may be given that table itself. So each command there starts with
+//! `set x \ #`, which does nothing in either shell, and after which only PowerShell sees a comment. The second line,
+//! the answer for a missing executable, suits both.
 
 use std::env::consts::EXE_SUFFIX;
 use std::path::Path;

@@ -26,6 +26,10 @@ fn run(home: &Home, event: &str, payload: Value) -> Running {
     let table: Value = serde_json::from_str(&hook_table(&home.path.join(AWKWARD)).unwrap()).unwrap();
     let command = table["hooks"][event][0]["hooks"][0]["command"].as_str().unwrap();
     assert!(!command.contains("$GEMINI_") && !command.contains("${"), "Gemini would change {command}");
+    run_command(home, command, payload)
+}
+
+fn run_command(home: &Home, command: &str, payload: Value) -> Running {
     let wrapped = format!("{command}; if ($LASTEXITCODE -ne 0) {{ exit $LASTEXITCODE }}");
     pwsh(home, &["-Command", &wrapped]).feed(payload.to_string())
 }
@@ -64,6 +68,22 @@ fn a_missing_hook_blocks_nothing_and_lets_no_stamp_pass_and_a_killed_one_denies(
         write_script(&home, &home.path.join(AWKWARD).join("gemini-shadow-before-tool"), broken);
         let output = call(json!({"command": "ls"}));
         assert!(output.code == Some(2) && output.stderr.contains("was not approved"), "{output:?}");
+    }
+}
+
+#[test]
+fn the_plugins_own_table_says_what_to_do_and_blocks_nothing() {
+    let home = Home::new();
+    let table: Value = serde_json::from_str(include_str!("../../hooks.json")).unwrap();
+    for (event, groups) in table["hooks"].as_object().unwrap() {
+        let command = groups[0]["hooks"][0]["command"].as_str().unwrap();
+        let command = command.replace("${extensionPath}", r"C:\Users\O'Brien\plugin").replace("${/}", r"\");
+        let output = run_command(&home, &command, json!({})).output();
+        assert_eq!(output.stderr, "");
+        match event.as_str() {
+            "SessionStart" => assert!(output.json()["systemMessage"].as_str().unwrap().contains("gemini-shadow setup")),
+            _ => assert_eq!(output.json(), json!({})),
+        }
     }
 }
 
