@@ -29,9 +29,18 @@ fn relay() -> Command {
         .arg(Arg::new("ARGUMENT").num_args(0..).help("Passed to Gemini as it is, --help and --version included"))
 }
 
-fn completions(shell: Shell, mut program: Command) -> String {
+/// clap_complete would offer them.
+fn without_hidden_flags(command: Command) -> Command {
+    if !command.get_arguments().any(Arg::is_hide_set) {
+        return command;
+    }
+    let shown = command.get_arguments().filter(|flag| !flag.is_hide_set());
+    Command::new(command.get_name().to_owned()).about(command.get_about().cloned().unwrap_or_default()).args(shown)
+}
+
+fn completions(shell: Shell, program: Command) -> String {
     let (name, mut script) = (program.get_name().to_owned(), Vec::new());
-    clap_complete::generate(shell, &mut program, &name, &mut script);
+    clap_complete::generate(shell, &mut program.mut_subcommands(without_hidden_flags), &name, &mut script);
     // For bash, clap_complete 4.6 spells a hyphen in the program's name in two ways, so that no subcommand completes.
     String::from_utf8_lossy(&script).replace(&name.replace('-', "__subcmd__"), &name.replace('-', "__"))
 }

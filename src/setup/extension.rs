@@ -21,17 +21,6 @@ const FILES: [(&str, &str); 6] = plugin_files![
     "commands/shadow/away.toml"
 ];
 
-const EXECUTABLES: [&str; 8] = [
-    "gemini-shadow",
-    "gemini-shadow-session-start",
-    "gemini-shadow-session-end",
-    "gemini-shadow-before-agent",
-    "gemini-shadow-after-agent",
-    "gemini-shadow-before-tool",
-    "gemini-shadow-after-tool",
-    "gemini-shadow-notification",
-];
-
 /// The executables are linked, so that an upgrade takes effect at the next hook. On Windows they are copied.
 pub fn install(plan: &mut Plan, paths: &Paths) -> Result<()> {
     let bin = paths.extension().join("bin");
@@ -42,7 +31,7 @@ pub fn install(plan: &mut Plan, paths: &Paths) -> Result<()> {
     }
     // With this record, Gemini would load a linked folder in place of ours, or replace ours when it updates extensions.
     plan.remove(paths.extension().join(".gemini-extension-install.json"));
-    for name in EXECUTABLES {
+    for name in std::iter::once("gemini-shadow").chain(env!("GEMINI_SHADOW_HOOKS").split(' ')) {
         let executable = paths::executable(name)?;
         ensure!(executable.is_file(), "{} is missing; install all the executables side by side", executable.display());
         plan.place(bin.join(executable.file_name().unwrap_or_default()), executable);

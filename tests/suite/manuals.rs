@@ -19,6 +19,7 @@ fn each_program_has_a_page_and_bash_completes_commands_and_flags() {
             ("gemini-shadow doc", "doctor\n"),
             ("gemini-shadow service re", "remove\n"),
             ("gemini-shadow rules add --pr", "--prefix\n"),
+            ("gemini-shadow daemon --", "--env-file --help\n"),
             ("gemini-agent --ni", "--nick\n"),
         ] {
             let script = format!("{load}; {complete}");

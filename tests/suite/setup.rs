@@ -67,7 +67,8 @@ fn the_installer_takes_a_release_to_a_working_demo() {
     let install = |args: &[&str]| home.run("sh", &[&["../my release/install/install.sh"], args].concat());
     assert_has(&install(&["--what"]).stderr, "unknown argument");
     install(&["--prefix", "../else where", "--no-setup"]).ok();
-    assert!(home.path.join("else where/bin/gemini-shadow-before-tool").exists());
+    let names = |folder: &str| home.run("sh", &["-c", r#"ls -A "$0" | sed 's/[.]rs$//' | sort"#, folder]).stdout;
+    assert_eq!(names("../else where/bin"), names(concat!(env!("CARGO_MANIFEST_DIR"), "/src/bin")));
     assert_eq!(home.path.join("else where").read_dir().unwrap().count(), 1);
     assert_eq!(home.read(HOOK_TABLE), "");
 
