@@ -2,7 +2,7 @@
 //!
 //! Gemini lets a call go on when its hook crashes or says nothing, so every way out passes through [`finish`].
 
-use std::io::{Read, Write};
+use std::io::Write;
 
 use crate::gemini::output::Output;
 use crate::gemini::{launch, tools};

@@ -66,3 +66,23 @@ fn permits(allowed: &[String], call: &ToolCall) -> bool {
         if let Effect::Shell { command, .. } = &call.effect { crate::policy::shell::parse(command) } else { None };
     allowed.contains(&call.tool) || chain.is_some_and(|chain| chain.commands.iter().all(is_listed))
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listed_prefix_permits_only_lines_whose_every_command_has_one() {
+        let allowed = ["run_shell_command(git log)".to_owned(), "ShellTool(ls)".to_owned()];
+        for (line, expected) in [
+            ("git log -3 && ls", true),
+            ("git log; rm x", false),
+            ("ls $(rm x)", false),
+            ("git", false),
+            ("lsof", false),
+        ] {
+            let call = ToolCall::new("run_shell_command", Effect::Shell { command: line.into(), dir: "/".into() });
+            assert_eq!(permits(&allowed, &call), expected, "{line}");
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! The pilot's loop: it reads the screen, takes the daemon's orders, and types.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};

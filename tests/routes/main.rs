@@ -107,7 +107,7 @@ fn cargo_install_from_the_packaged_crate() {
     user.builds(
         r#"rm -f "$CARGO_TARGET_DIR"/package/*.crate; cargo package --locked --no-verify
            mkdir ~/crate; tar -xzf "$CARGO_TARGET_DIR"/package/*.crate -C ~/crate
-           cargo install --debug --locked --path ~/crate/*; rm -r ~/crate"#,
+           cd ~/crate/*; cargo install --locked --path .; cd; rm -r ~/crate"#,
     );
     user.types("gemini-shadow setup --yes").ok();
     user.approves_a_call_and_uninstalls();
@@ -116,7 +116,7 @@ fn cargo_install_from_the_packaged_crate() {
 #[test]
 fn cargo_install_from_a_git_url() {
     let user = Newcomer::new();
-    user.builds(r#"cargo install --debug --locked --git "file://$PWD""#);
+    user.builds(r#"cargo install --locked --git "file://$PWD""#);
     user.types("gemini-shadow setup --yes").ok();
     user.approves_a_call_and_uninstalls();
 }

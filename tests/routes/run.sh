@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the last commit by every route, each into a new home, and approves a call of the real Gemini CLI.
-# It makes one release build and two debug builds. Run it as an ordinary user.
+# It makes three release builds. Run it as an ordinary user.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

@@ -326,3 +326,21 @@ fn setup_warns_before_it_turns_the_bridge_on() {
     bridge.respond(|request| Some(answer(request, true, "")));
     assert_verdict(ask(&home, "touch a"), "allow", "");
 }
+
+#[test]
+fn a_second_copy_of_an_answered_request_cannot_approve_the_next() {
+    let (home, bridge) = start();
+    let hook = ask(&home, "touch harmless");
+    bridge.next_request();
+    bridge.restart();
+    bridge.next_request();
+    bridge.send(bare(true));
+    assert_verdict(hook, "allow", "");
+
+    let hook = ask(&home, "rm -r precious");
+    let request = bridge.next_request();
+    bridge.send(bare(true));
+    assert_eq!(bridge.next_request()["payload"], request["payload"]);
+    bridge.send(bare(false));
+    assert_verdict(hook, "deny", "");
+}

@@ -173,3 +173,19 @@ fn a_token_that_an_edit_removes_is_hidden() {
     let _hook = scene.home.hook("before-tool", call);
     assert_has(&scene.next_card("Edit a file?").text, "-[redacted]\n+none");
 }
+
+#[test]
+fn an_approved_card_says_so_when_geminis_dialog_follows_at_once_or_later() {
+    let scene = Scene::new();
+    for (command, is_later) in [("touch a", false), ("touch b", true)] {
+        let (hook, card) = scene.ask(command);
+        scene.phone.fail("editMessageText", usize::from(!is_later), crate::support::Fault::RetryAfter(1));
+        scene.phone.tap(&card, "Approve");
+        hook.output();
+        if is_later {
+            scene.phone.wait_edit(&card, "Approved by");
+        }
+        scene.fire("notification", scene.session.shell_notification(command));
+        assert_has(&scene.phone.wait_edit(&card, "Stuck at the desk").text, "Approved by");
+    }
+}

@@ -174,3 +174,24 @@ fn doubled_dropped_and_late_events_give_one_notice_and_no_ghost() {
     assert_eq!([scene.count("Session started"), scene.count("Session ended")], [1, 1]);
     assert_eq!(scene.command("/history two", "first").text.matches("You,").count(), 1);
 }
+
+#[test]
+fn a_prompt_brings_back_a_session_that_gemini_resumed_without_a_word() {
+    use std::os::unix::process::CommandExt;
+
+    let scene = Scene::new();
+    let gemini = crate::support::Running::spawn(scene.home.command("cat").arg0("gemini"));
+    let fire = |event: &str, payload: Value| {
+        let hook = scene.home.spawn(&format!("gemini-shadow-{event}"), &[&gemini.pid().to_string()]);
+        hook.feed(payload.to_string()).output().ok();
+    };
+    let [old, new] = ["old", "new"].map(|id| scene.home.session(id));
+    fire("session-start", old.session_start("startup"));
+    fire("session-end", old.session_end("clear"));
+    fire("session-start", new.session_start("clear"));
+    scene.phone.wait_until("both to start", |all| all.iter().filter(|it| it.text.contains("started")).count() == 2);
+    fire("before-agent", old.before_agent("go on"));
+
+    let sessions = &scene.status()["sessions"];
+    assert_eq!((&sessions[0]["id"], &sessions[1]), (&json!("old"), &Value::Null));
+}

@@ -8,6 +8,7 @@ mod bridge;
 mod cards;
 mod chat;
 mod daemon;
+mod docs;
 mod doctor;
 mod fail_safe;
 mod fuzz;

@@ -159,3 +159,28 @@ fn no_http_error_shows_the_token() {
     said += &format!("{output} {:?} {:?} {}", scene.status(), scene.audit(), scene.home.log());
     assert!(!said.to_lowercase().contains(&scene.phone.token.split_once(':').unwrap().1.to_lowercase()), "{said}");
 }
+
+#[test]
+fn a_rate_limit_that_outlasts_a_cards_patience_hands_that_call_and_the_next_to_the_desk() {
+    let scene = Scene::online();
+    scene.phone.fail("sendMessage", 1, Fault::RetryAfter(3600));
+    for command in ["touch a", "touch b"] {
+        assert_verdict(&scene.gate(command).output(), "ask", "rate limited");
+    }
+    assert_eq!(scene.phone.calls("sendMessage"), 1);
+}
+
+#[test]
+fn a_card_that_telegram_could_not_show_comes_with_pending_once_it_can() {
+    let scene = Scene::online();
+    let watch = scene.home.spawn("gemini-shadow", &["watch"]);
+    watch.wait_for("Watching");
+    scene.phone.set_webhook("https://example.org/hook");
+    until("the webhook to be noticed", || fault(&scene).is_some());
+    let hook = scene.gate("touch x");
+    until("the card to be given up", || scene.home.log().contains("send_failed"));
+
+    scene.phone.set_webhook("");
+    scene.phone.tap(&scene.command("/pending", "touch x"), "Approve");
+    assert_eq!(hook.output()["decision"], "allow");
+}

@@ -122,3 +122,15 @@ fn no_known_bypass_gets_past_a_grant() {
         assert!(!passes(&scene, payload.clone()), "{payload}");
     }
 }
+
+#[test]
+fn no_grant_covers_the_bots_env_file() {
+    let scene = Scene::new();
+    scene.home.write("project/bot.txt", "");
+    scene.configure(json!({"operator": {"envFile": "project/bot.txt"}}));
+    let write = |file: &str| scene.session.before_tool("write_file", json!({"file_path": file, "content": "A=b"}));
+    let hook = scene.home.hook("before-tool", write("a.txt"));
+    scene.phone.tap(&scene.next_card("a.txt"), "Allow all edits in project");
+    hook.output();
+    assert!(passes(&scene, write("b.txt")) && !passes(&scene, write("bot.txt")));
+}

@@ -135,6 +135,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_plan_is_shown_whole_or_with_a_doubt() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("plan.md");
+        let title = format!("Requesting plan approval for: {}", file.display());
+        let read = || read(&json!({ "toolCallId": "exit_plan_mode__1", "title": title }), None, folder.path());
+        assert_eq!(read().doubt, Some(INCOMPLETE.into()));
+        std::fs::write(&file, "the only step").unwrap();
+        assert_eq!(read().effect, Effect::Plan("the only step".into()));
+    }
+
+    #[test]
     fn a_command_gets_a_directory_only_where_request_and_transcript_agree() {
         let shown = json!({
             "toolCallId": "run_shell_command__1",

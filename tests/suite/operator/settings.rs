@@ -115,7 +115,8 @@ fn migrate_carries_a_claw_folder_over_to_a_daemon_with_a_clean_environment() {
         "claw/.env",
         format!(
             "TELEGRAM_BOT_TOKEN={}\nTELEGRAM_ALLOWED_USER_IDS=42\nGEMINI_CWD=../project\nGEMINI_TRUST_WORKSPACE=true\n\
-             GEMINI_APPROVAL_MODE=yolo\nGEMINI_MAX_WORKERS=5\nGEMINI_API_KEY=claw-key\nGOOGLE_GEMINI_BASE_URL={}\n",
+             GEMINI_APPROVAL_MODE=yolo\rGEMINI_ALLOWED_TOOLS=glob\rGEMINI_MAX_WORKERS=5\n\
+             GEMINI_API_KEY=claw-key\nGOOGLE_GEMINI_BASE_URL={}\n",
             phone.token,
             home.model.url()
         ),
@@ -137,6 +138,8 @@ fn migrate_carries_a_claw_folder_over_to_a_daemon_with_a_clean_environment() {
     home.cli(&["away"]).ok();
     let ask = |message, expected| phone.wait_message_after(phone.say(message), expected);
     assert_holds(&ask("/status", "0 of 5").text, &["YOLO: off"]);
+    ask("/tools", "approval: glob");
+    assert_holds(&home.log(), &["import_incomplete", "skipped=1"]);
     ask("/subagents", "observed: scout");
     let card = ask("hello", "Trust this folder?");
     phone.tap(&card, "Approve");

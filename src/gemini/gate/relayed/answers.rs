@@ -139,3 +139,24 @@ pub fn question_keys(questions: &[Question], responses: &[Response]) -> Vec<Step
     }
     steps
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::gemini::call::Change;
+
+    /// An approval from before the dialog, as under `--yolo`, may answer only a unique one.
+    #[tokio::test]
+    async fn a_dialog_is_not_unique_while_another_edit_of_its_file_is_announced() {
+        let dialog = serde_json::from_str(r#"{"details": {"type": "edit", "filePath": "/nowhere/a"}}"#).unwrap();
+        for (count, is_unique) in [(0, false), (1, true), (2, false)] {
+            let announced = Announced::default();
+            for content in 0..count {
+                let effect = Effect::Edit { path: "/nowhere/a".into(), change: Change::Write(content.to_string()) };
+                announced.add(ToolCall::new(tools::WRITE_FILE, effect)).await;
+            }
+            let asked = Asked::read(&Payload::parse(dialog).unwrap(), &announced, Path::new("/nowhere")).unwrap();
+            assert_eq!(asked.is_unique, is_unique, "{count}");
+        }
+    }
+}
