@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{Daemon, Ending};
 use crate::feed;
-use crate::platform::{self, AsyncStream, Listener};
+use crate::platform::{AsyncStream, Listener};
 use crate::wire::{BUILD, Body, PROTOCOL, Peer, Reply, Request, frame};
 
 /// A client sends its request as soon as it has connected.
@@ -26,7 +26,7 @@ impl Daemon {
                 biased;
                 accepted = listener.accept() => accepted,
                 () = tokio::time::sleep(QUIET), if has_worked => {
-                    platform::release_memory();
+                    self.rest();
                     has_worked = false;
                     continue;
                 }
@@ -44,8 +44,8 @@ impl Daemon {
 
     async fn serve_client(self: Arc<Self>, stream: AsyncStream) {
         let mut peer = Peer(stream);
-        let mut reader = BufReader::with_capacity(4096, &mut peer.0);
-        let request = match tokio::time::timeout(REQUEST_TIMEOUT, frame::read(&mut reader, frame::MAX_BYTES)).await {
+        let read = async { frame::read(&mut BufReader::with_capacity(4096, &mut peer.0), frame::MAX_BYTES).await };
+        let request = match tokio::time::timeout(REQUEST_TIMEOUT, read).await {
             Ok(Ok(request)) => request,
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
                 feed::error("bad_request", &error).emit();

@@ -1,17 +1,24 @@
-//! Looks after the store: prunes it, and tells of its repairs.
+//! What the daemon does between requests: it gives memory back, prunes the store, and tells of its repairs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::feed;
 use crate::store::Repair;
 use crate::text::{self, Block};
+use crate::{feed, platform};
 
 use super::Daemon;
 
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
 
 impl Daemon {
+    /// What was allocated in a busy spell lies scattered over the heap, and each piece would keep its page.
+    pub(super) fn rest(&self) {
+        self.gate.stamps.forget_dead();
+        feed::or_report("store_error", self.hub.store.release_memory());
+        platform::release_memory();
+    }
+
     pub(super) async fn tidy(self: Arc<Self>) {
         loop {
             self.hub.sessions();

@@ -1,6 +1,7 @@
 //! The sessions that are alive. Their events may come twice, late or never, and still leave no ghost.
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -84,7 +85,8 @@ pub(super) struct Live {
 #[derive(Default)]
 pub(super) struct Sessions {
     pub live: HashMap<String, Live>,
-    ended: VecDeque<String>,
+    /// The hashes of the latest ids. As texts, they would lie scattered over the heap.
+    ended: VecDeque<u64>,
 }
 
 /// What outlasts the daemon.
@@ -137,7 +139,7 @@ impl Hub {
     /// Makes the session known, unless it has ended and this is only a late event of it.
     pub fn join(&self, session: &Arc<Session>) {
         let mut state = self.state.lock();
-        if state.sessions.ended.contains(&session.id) {
+        if state.sessions.ended.contains(&hash(&session.id)) {
             return;
         }
         let live = state.sessions.live.entry(session.id.clone()).or_insert_with(|| Live::new(session.clone()));
@@ -147,7 +149,7 @@ impl Hub {
 
     /// Lets a session that has ended [`Hub::join`] again.
     pub fn revive(&self, id: &str) {
-        self.state.lock().sessions.ended.retain(|ended| ended != id);
+        self.state.lock().sessions.ended.retain(|ended| *ended != hash(id));
     }
 
     /// Tells the channels of a session that has joined, once.
@@ -206,9 +208,9 @@ impl Hub {
     pub fn end_session(&self, id: &str) {
         let live = {
             let sessions = &mut self.state.lock().sessions;
-            if !sessions.ended.iter().rev().any(|ended| ended == id) {
+            if !sessions.ended.contains(&hash(id)) {
                 sessions.ended.drain(..(sessions.ended.len() + 1).saturating_sub(REMEMBERED_ENDINGS));
-                sessions.ended.push_back(id.to_owned());
+                sessions.ended.push_back(hash(id));
             }
             sessions.live.remove(id)
         };
@@ -255,6 +257,10 @@ impl Hub {
         }
         Ok(())
     }
+}
+
+fn hash(id: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(id)
 }
 
 impl Live {

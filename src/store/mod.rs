@@ -61,6 +61,11 @@ impl Store {
         }
     }
 
+    /// Empties SQLite's cache.
+    pub fn release_memory(&self) -> Result<()> {
+        self.with(|connection| Ok(connection.release_memory()?))
+    }
+
     /// For a change that the user is told has been made: it is on the disk before this returns.
     fn durably<T>(&self, change: impl Fn(&mut Connection) -> Result<T>) -> Result<T> {
         self.with(|connection| {

@@ -15,7 +15,7 @@ use crate::hub::{Card, Outcome};
 use crate::text::Block;
 
 /// Gemini's own dialog follows an Approve within its batch of calls, so only the latest can still get stuck.
-const REMEMBERED_APPROVALS: usize = 64;
+const REMEMBERED_APPROVALS: usize = 16;
 const STUCK: &str = "⚠ Stuck at the desk: Gemini insists on its own dialog for this call.";
 
 #[derive(Default)]
@@ -30,16 +30,17 @@ pub struct Approved {
     pub ending: Vec<Block>,
 }
 
+/// Boxed, as each card's channel holds room for 32.
 pub enum Signal {
-    Tap(Tap, usize),
+    Tap(Box<Tap>, usize),
     ShowAgain,
-    Closed(Outcome),
+    Closed(Box<Outcome>),
     Stuck,
 }
 
 impl Cards {
     pub fn close(&self, id: &str, outcome: Outcome) {
-        self.signal_all(id, || Signal::Closed(outcome.clone()));
+        self.signal_all(id, || Signal::Closed(outcome.clone().into()));
     }
 
     pub fn show_again(&self, id: &str, chat: i64) {
@@ -48,7 +49,7 @@ impl Cards {
 
     /// Whether the card is one of this chat's.
     pub fn tap(&self, id: &str, tap: &Tap, button: usize) -> bool {
-        self.signal(id, tap.chat, Signal::Tap(tap.clone(), button))
+        self.signal(id, tap.chat, Signal::Tap(tap.clone().into(), button))
     }
 
     /// Ends every card's task, when the channel stops.

@@ -48,7 +48,7 @@ impl Shown {
         }
         let outcome = loop {
             match signals.recv().await {
-                Some(Signal::Tap(tap, button)) => self.take_tap(tap, button).await,
+                Some(Signal::Tap(tap, button)) => self.take_tap(*tap, button).await,
                 Some(Signal::ShowAgain) => _ = self.post(chat.queue.turn(Lane::Cards).await).await,
                 Some(Signal::Closed(outcome)) => break outcome,
                 Some(Signal::Stuck) => {}
@@ -62,7 +62,7 @@ impl Shown {
         let mut is_stuck = false;
         while let Ok(signal) = signals.try_recv() {
             match signal {
-                Signal::Tap(tap, button) => self.take_tap(tap, button).await,
+                Signal::Tap(tap, button) => self.take_tap(*tap, button).await,
                 Signal::Stuck => is_stuck = true,
                 Signal::ShowAgain | Signal::Closed(_) => {}
             }
@@ -89,7 +89,7 @@ impl Shown {
                 turn = &mut turn => return Some(turn),
                 signal = signals.recv() => match signal? {
                     Signal::Closed(_) => return None,
-                    Signal::Tap(tap, button) => self.take_tap(tap, button).await,
+                    Signal::Tap(tap, button) => self.take_tap(*tap, button).await,
                     Signal::ShowAgain | Signal::Stuck => {}
                 },
             }

@@ -100,6 +100,10 @@ impl Stamps {
         shared.flat_map(|retired| &retired.holders).any(|holder| is_gated(holder) && holder.is_alive())
     }
 
+    pub fn forget_dead(&self) {
+        self.ledger.lock().forget_dead_and(|_| false);
+    }
+
     fn save(&self, ledger: &Ledger) -> Result<()> {
         self.hub.store.put_note("gemini", "stamps", ledger, None)
     }
@@ -111,6 +115,7 @@ impl Stamps {
         files::write_private(&path, policy_file::fresh().as_bytes())?;
         let mut holders = self.scan(ledger);
         holders.retain(|holder| ledger.settled.iter().all(|settled| settled.process != *holder));
+        holders.shrink_to_fit();
         ledger.retired.push(Retired { stamp, holders, since: Some(Instant::now()) });
         Ok(())
     }
@@ -120,11 +125,7 @@ impl Stamps {
         let running = launch::running_in(self.paths.home());
         let is_launcher =
             |id| running.iter().any(|parent| parent.id == id && running.iter().any(|c| parent.launched(c)));
-        ledger.settled.retain(|settled| settled.process.is_alive());
-        ledger.retired.retain_mut(|retired| {
-            retired.holders.retain(|&holder| holder.is_alive() && !is_launcher(holder));
-            !retired.holders.is_empty()
-        });
+        ledger.forget_dead_and(is_launcher);
         running.iter().map(|launch| launch.id).filter(|&id| !is_launcher(id)).collect()
     }
 
@@ -153,6 +154,14 @@ impl Stamps {
 }
 
 impl Ledger {
+    fn forget_dead_and(&mut self, holds_nothing: impl Fn(ProcessId) -> bool) {
+        self.settled.retain(|settled| settled.process.is_alive());
+        self.retired.retain_mut(|retired| {
+            retired.holders.retain(|&holder| holder.is_alive() && !holds_nothing(holder));
+            !retired.holders.is_empty()
+        });
+    }
+
     fn held_by(&self, process: ProcessId) -> Result<Vec<String>, Withheld> {
         let mut stamps = Vec::new();
         for retired in self.retired.iter().filter(|retired| retired.holders.contains(&process)) {

@@ -21,7 +21,7 @@ use crate::support::{Fault, until};
 
 /// Idle connections that the HTTP client may keep.
 const SPARE_DESCRIPTORS: usize = 4;
-/// SQLite's cache may grow by 1 MB, and the allocator keeps some for itself.
+/// Queues keep the room that they once needed, and the allocator each page on which anything still lies.
 const SPARE_KILOBYTES: usize = 3000;
 
 fn sized(short: usize, full: usize) -> usize {
