@@ -182,7 +182,7 @@ impl<'a> Connection<'a> {
     fn refusal(&mut self, code: u16, words: &[String]) -> Option<Event> {
         let ([_, channel, .., why], 400..600) = (words, code) else { return None };
         let (channel, why) = (channel.to_ascii_lowercase(), text::preview(why, 200));
-        if !self.joined.contains(&channel) {
+        if names::is_channel(&channel) && !self.joined.contains(&channel) {
             return self.lose(&channel, &why);
         }
         Some(Event::Muted { cause: format!("cannot speak in {channel}: {why}"), channel })

@@ -69,7 +69,7 @@ pub enum Event {
         cause: String,
         lasting: bool,
     },
-    /// We are in this channel, and what we said there was refused.
+    /// What we said was refused, in a channel that we are in, or on its way to a nick.
     Muted {
         channel: String,
         cause: String,

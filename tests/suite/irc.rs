@@ -240,3 +240,47 @@ fn malformed_lines_and_replayed_history_decide_nothing() {
     (&stream).write_all(&[denial.as_bytes(), b"\xe9\x1b!\r\n"].concat()).unwrap();
     assert_eq!(hook.output()["reason"], "The user denied this call, and said: caf\u{fffd}!");
 }
+
+/// A real server cannot be made to refuse at just this moment, so the test plays the server.
+#[test]
+fn a_card_that_lost_a_line_to_a_kick_or_on_its_way_to_a_nick_is_not_approved() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let irc = json!({"address": address, "nick": "box", "channels": "ops,other", "operators": "alice"});
+    let home = home_with(irc, json!({"linesPerSecond": 1000}));
+    let hook = ask(&home, "make it");
+    let (stream, _) = listener.accept().unwrap();
+    stream.set_read_timeout(Some(crate::support::wait::DEADLINE)).unwrap();
+    let mut lines = BufReader::new(&stream).lines().map(Result::unwrap);
+    let mut exchange = |sent: &str, expected: &str| {
+        write!(&stream, "{sent}\r\n").unwrap();
+        lines.find(|line| line.contains(expected)).unwrap()
+    };
+    exchange(":s CAP * LS :account-tag", "CAP REQ");
+    exchange(":s CAP * ACK :account-tag", "CAP END");
+    exchange(":s 001 box :hello", "JOIN");
+    let id = card_id(&exchange(":box!u@h JOIN #ops", "Answer by"));
+    let says = |text: &str| format!("@account=alice :Alice!u@h PRIVMSG box :{text}");
+    let approval = says(&format!("approve {id}"));
+
+    for loss in [":m!u@h KICK #ops box :out", ":s 531 box Alice :filtered"] {
+        exchange(&format!("{loss}\r\n{approval}"), "has not been posted whole");
+        exchange(&says("/pending"), "Answer by");
+    }
+    exchange(&approval, "Approved");
+    assert_eq!(hook.output()["decision"], "allow");
+}
+
+#[test]
+fn an_operator_who_joins_in_the_middle_of_a_card_gets_all_of_it() {
+    let server = IrcServer::start();
+    let home = home_with(server.config("box"), json!({"linesPerSecond": 10}));
+    let (guest, alice) =
+        (server.guest("bob", "#ops"), IrcUser::connect(server.port, "alice", Some(("alice", &password("alice")))));
+    let hook = ask(&home, &format!("make first\n{}", "make more\n".repeat(14)));
+    guest.wait("│ make first");
+    alice.send("JOIN #ops");
+    alice.wait("│ make first");
+    alice.say("#ops", &format!("deny {}", alice.wait_card()));
+    assert_eq!(hook.output()["decision"], "deny");
+}

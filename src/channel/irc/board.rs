@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::card;
 use crate::hub::commands::Reply;
 use crate::hub::{self, Answer, Card, Link, Person};
-use crate::irc::{Event, Lane, Outbox, wrap};
+use crate::irc::{Event, Lane, Outbox, names, wrap};
 use crate::text::{self, Block};
 
 const MAX_REPLY_LINES: usize = 60;
@@ -42,9 +42,33 @@ pub struct Board {
 struct Open {
     card: Arc<Card>,
     fits: bool,
-    /// Where all of it has gone out, and none of it was refused.
-    shown_in: HashSet<String>,
+    /// By channel or nick, in lower case.
+    copies: HashMap<String, Posting>,
     is_given_up: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Posting {
+    Begun,
+    Whole,
+    /// A part of it may have been refused or lost.
+    Broken,
+}
+
+impl Open {
+    fn show(&mut self, outbox: &Outbox, nick: &str, target: &str) {
+        let copy = self.copies.entry(target.to_ascii_lowercase()).or_insert(Posting::Begun);
+        if *copy == Posting::Broken {
+            *copy = Posting::Begun;
+        }
+        outbox.show(&self.card.id, target, &card::render(&self.card, nick, self.fits));
+    }
+
+    /// Someone who answers where no copy went must have read it elsewhere.
+    fn was_seen_whole_in(&self, origin: &str) -> bool {
+        let anywhere = || self.copies.values().any(|copy| *copy == Posting::Whole);
+        self.copies.get(&origin.to_ascii_lowercase()).map_or_else(anywhere, |copy| *copy == Posting::Whole)
+    }
 }
 
 impl Board {
@@ -59,16 +83,15 @@ impl Board {
         match event {
             hub::Event::Opened(card) => {
                 let fits = card::fits(card, self.rules.max_card_lines);
-                self.open.push(Open { card: card.clone(), fits, shown_in: HashSet::new(), is_given_up: false });
-                let text = card::render(card, &self.nick, fits);
-                self.joined.iter().for_each(|channel| self.outbox.show(&card.id, channel, &text));
+                let mut open = Open { card: card.clone(), fits, copies: HashMap::new(), is_given_up: false };
+                self.joined.iter().for_each(|channel| open.show(&self.outbox, &self.nick, channel));
+                self.open.push(open);
             }
             hub::Event::Closed(card, outcome) => {
                 self.open.retain(|open| open.card.id != card.id);
                 self.outbox.withdraw(|line| line.tag.as_deref() == Some(&card.id));
                 self.tell(Lane::Replies, &format!("Request {}: {outcome}", card.id));
             }
-
             hub::Event::Stuck(id) => {
                 self.tell(Lane::Replies, &format!("Request {id}: approved, but Gemini asks again at the desk"));
             }
@@ -89,31 +112,44 @@ impl Board {
                     self.show_all(channel);
                 }
             }
-            // An operator who returns after us has missed what we posted.
+            // An operator who returns after us has missed what we posted, and the start of what we are posting.
             Event::Arrived { channel, account } => {
-                if self.joined.contains(channel) && crate::irc::names::is_listed(account, &self.rules.operators) {
+                if self.joined.contains(channel) && names::is_listed(account, &self.rules.operators) {
+                    self.break_copies(channel);
                     self.show_all(channel);
                 }
             }
             Event::Sent { tag, target } => {
-                if let Some(open) = self.open.iter_mut().find(|open| open.card.id == **tag) {
-                    open.shown_in.insert(target.clone());
+                let open = self.open.iter_mut().find(|open| open.card.id == **tag);
+                if let Some(copy @ Posting::Begun) =
+                    open.and_then(|open| open.copies.get_mut(&target.to_ascii_lowercase()))
+                {
+                    *copy = Posting::Whole;
                 }
                 if self.joined.contains(target) {
                     self.faults.remove(target);
                 }
             }
+            Event::Muted { channel: nick, .. } if !names::is_channel(nick) => self.break_copies(nick),
             Event::Muted { channel, cause } => {
-                self.outbox.withdraw(|line| line.tag.is_some() && line.target == *channel);
+                self.break_copies(channel);
                 self.faults.insert(channel.clone(), cause.clone());
-                // A part of any card may have been refused, so none counts as shown there until it is posted again.
-                self.open.iter_mut().for_each(|open| _ = open.shown_in.remove(channel));
                 if self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
                     self.give_up(cause);
                 }
             }
-            Event::Out { channel, cause, lasting } => self.lose(std::slice::from_ref(channel), cause, *lasting),
-            Event::Down { cause, lasting, .. } => self.lose(&self.rules.channels.clone(), cause, *lasting),
+            Event::Out { channel, cause, lasting } => {
+                // A kick may have come between two lines that had both gone out.
+                if *lasting {
+                    self.break_copies(channel);
+                }
+                self.lose(std::slice::from_ref(channel), cause, *lasting);
+            }
+            Event::Down { cause, lasting, .. } => {
+                self.outbox.withdraw(|line| line.tag.is_some());
+                self.open.iter_mut().flat_map(|open| open.copies.values_mut()).for_each(|copy| *copy = Posting::Broken);
+                self.lose(&self.rules.channels.clone(), cause, *lasting);
+            }
             Event::Heard(_) | Event::Alive => {}
         }
         match self.faults.values().min().or(self.rules.standing_fault.as_ref()) {
@@ -123,13 +159,20 @@ impl Board {
         self.link.report_queue(self.outbox.waiting());
     }
 
+    /// There is no telling which line did not arrive, so no card counts as shown there until it is posted again.
+    fn break_copies(&mut self, target: &str) {
+        self.outbox.withdraw(|line| line.tag.is_some() && line.target.eq_ignore_ascii_case(target));
+        self.open.iter_mut().filter_map(|open| open.copies.get_mut(target)).for_each(|copy| *copy = Posting::Broken);
+    }
+
     fn lose(&mut self, channels: &[String], cause: &str, lasting: bool) {
         for channel in channels {
+            // Half a card is of no use after the outage; it is posted anew.
+            self.outbox.withdraw(|line| line.tag.is_some() && line.target == *channel);
             self.joined.remove(channel);
             self.faults.insert(channel.clone(), cause.to_owned());
         }
-        // Half a card is of no use after the outage; it is posted anew.
-        self.outbox.withdraw(|line| line.tag.is_some() && !self.joined.contains(&line.target));
+
         if self.joined.is_empty() && self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
             let until = self.outage.take().map_or(Instant::now() + self.rules.patience, |(_, until)| until);
             self.outage = Some((cause.to_owned(), if lasting { Instant::now() } else { until }));
@@ -154,10 +197,8 @@ impl Board {
     }
 
     /// Returns whether there was any card to show.
-    pub fn show_all(&self, target: &str) -> bool {
-        for open in &self.open {
-            self.outbox.show(&open.card.id, target, &card::render(&open.card, &self.nick, open.fits));
-        }
+    pub fn show_all(&mut self, target: &str) -> bool {
+        self.open.iter_mut().for_each(|open| open.show(&self.outbox, &self.nick, target));
         !self.open.is_empty()
     }
 
@@ -219,9 +260,10 @@ impl Board {
         let is_reason = matches!(answer, Answer::Reply(_)) && open.card.question.is_none();
         if !is_reason && !matches!(answer, Answer::Deny(_) | Answer::Desk) {
             ensure!(open.fits, "request {id} is too long to show here, so it cannot be approved here");
-            let is_shown =
-                if self.gets_cards(origin) { open.shown_in.contains(origin) } else { !open.shown_in.is_empty() };
-            ensure!(is_shown, "request {id} has not been posted whole here; wait for all of it, or ask for /pending");
+            ensure!(
+                open.was_seen_whole_in(origin),
+                "request {id} has not been posted whole here; wait for all of it, or ask for /pending"
+            );
         }
         hub.answer(id, answer, by.clone())
     }

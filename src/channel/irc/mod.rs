@@ -81,7 +81,7 @@ impl Channel {
     }
 
     fn hear(&mut self, heard: &Heard) {
-        let nick = &self.board.nick;
+        let nick = &self.board.nick.clone();
         let addressed = names::addressed(&heard.text, nick);
         let is_bare_answer = self.board.is_answered_by(&heard.text);
         if heard.channel.is_some() && !is_bare_answer && !names::mentions(&heard.text, nick) {

@@ -79,7 +79,7 @@ pub struct People<'a> {
     bridge_requests: Receiver<Value>,
     newest_message: i64,
     watch_read: usize,
-    irc_job: String,
+    irc_job: Option<String>,
     watch_job: String,
     /// By job.
     to_answer_late: HashMap<String, Vec<Seen>>,
@@ -163,10 +163,13 @@ impl<'a> People<'a> {
             cards.push((job_in(&request.to_string()).unwrap(), bridge, Seen::Bridge(request)));
         }
         for line in self.alice.take_lines() {
-            if line.contains(":│ job") {
-                self.irc_job = job_in(&line).unwrap();
+            if line.contains(": Run a command?") {
+                self.irc_job = None;
+            } else if line.contains(":│ job") {
+                self.irc_job = job_in(&line);
             } else if line.contains("Answer by ") {
-                cards.push((self.irc_job.clone(), irc, Seen::Irc(card_id(&line))));
+                // She does not answer a card of which she has seen only the end.
+                cards.extend(self.irc_job.take().map(|job| (job, irc, Seen::Irc(card_id(&line)))));
             }
         }
         for line in self.watched().lines() {
