@@ -6,10 +6,11 @@ mod notes;
 mod prune;
 mod repair;
 mod rules;
+mod schema;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 use parking_lot::Mutex;
 use rusqlite::Connection;
@@ -21,9 +22,6 @@ pub use repair::Repair;
 pub use rules::{Rule, Scope};
 
 use crate::platform;
-
-/// One entry for each version of the schema. Released entries never change.
-const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
 
 pub struct Store {
     path: PathBuf,
@@ -91,21 +89,14 @@ fn prepare(connection: &mut Connection) -> Result<()> {
              PRAGMA secure_delete = ON; PRAGMA cache_size = -1000; PRAGMA journal_size_limit = 8000000;",
     )?;
     connection.set_prepared_statement_cache_capacity(32);
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    ensure!(version as usize <= MIGRATIONS.len(), "a newer Gemini Shadow wrote it; upgrade this one");
-    for (reached, migration) in (1u32..).zip(MIGRATIONS).skip(version as usize) {
-        let transaction = connection.transaction()?;
-        transaction.execute_batch(migration)?;
-        transaction.pragma_update(None, "user_version", reached)?;
-        transaction.commit()?;
-    }
+    schema::migrate(connection)?;
+    let mut is_sound = schema::is_whole(connection)?;
     // The audit trail and the history may be huge. Damage there is repaired when it is met.
     for table in ["rules", "notes"] {
         let verdict: String = connection.query_row(&format!("PRAGMA quick_check({table})"), [], |row| row.get(0))?;
-        if verdict != "ok" {
-            bail!(rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), None));
-        }
+        is_sound &= verdict == "ok";
     }
+    ensure!(is_sound, rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), None));
     Ok(())
 }
 

@@ -40,15 +40,17 @@ fn a_jump_of_the_clock_ends_no_request_and_stretches_no_grant() {
 }
 
 #[test]
-fn a_clock_that_is_far_ahead_prunes_nothing_until_it_has_stayed_there_for_a_day() {
-    let scene = Scene::new();
-    let _daemon = daemon_with_false_clock(&scene);
-    scene.decide("touch x", "Deny");
-    for (step, (clock, rows)) in [("+400d", 1), ("+0", 1), ("+400d", 1), ("+402d", 0)].into_iter().enumerate() {
-        scene.home.write("clock", clock);
-        // Any change of the config prunes.
-        scene.configure(json!({"auditDays": 90 + step}));
-        assert_eq!(scene.audit().len(), rows, "step {step}");
+fn a_clock_that_is_far_ahead_prunes_only_once_it_has_stayed_there_or_gone_on() {
+    for later in ["+402d", "+410d"] {
+        let scene = Scene::new();
+        let _daemon = daemon_with_false_clock(&scene);
+        scene.decide("touch x", "Deny");
+        for (step, (clock, rows)) in [("+400d", 1), ("+0", 1), ("+400d", 1), (later, 0)].into_iter().enumerate() {
+            scene.home.write("clock", clock);
+            // Any change of the config prunes.
+            scene.configure(json!({"auditDays": 90 + step}));
+            assert_eq!(scene.audit().len(), rows, "step {step}");
+        }
     }
 }
 

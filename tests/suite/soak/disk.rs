@@ -68,6 +68,15 @@ fn damage_to_the_trail_or_the_history_is_reported_and_costs_no_rule() {
 }
 
 #[test]
+fn a_column_that_damage_has_renamed_is_repaired() {
+    let scene = stopped_with_records();
+    let column = fs::read(store(&scene)).unwrap().windows(7).position(|window| window == b"summary").unwrap();
+    overwrite(&scene, column as u64, b"garble");
+    assert_works(&scene);
+    assert_has(&scene.phone.wait_message("the store was damaged").text, "Rules saved: 1");
+}
+
+#[test]
 fn a_request_outlives_damage_that_comes_while_it_waits() {
     let scene = stopped_with_records();
     let bytes = fs::read(store(&scene)).unwrap();
