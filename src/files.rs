@@ -12,6 +12,15 @@ const MAX_TEXT_FILE_BYTES: u64 = 32 << 20;
 
 /// The file's text, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
+    read(path, text::decode)
+}
+
+/// For searching another program's file: as much of it as is text, and nothing if it cannot be read.
+pub fn skim(path: &Path) -> String {
+    read(path, |bytes| Ok(text::decode_lossy(bytes))).ok().flatten().unwrap_or_default()
+}
+
+fn read(path: &Path, decode: fn(&[u8]) -> Result<String>) -> Result<Option<String>> {
     let read = || {
         let metadata = match fs::metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -22,7 +31,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         ensure!(metadata.len() <= MAX_TEXT_FILE_BYTES, "it is larger than {} MB", MAX_TEXT_FILE_BYTES >> 20);
         let mut bytes = Vec::new();
         File::open(path)?.read_to_end(&mut bytes)?;
-        text::decode(&bytes).map(Some)
+        decode(&bytes).map(Some)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }

@@ -5,6 +5,7 @@ mod edit;
 pub mod env_file;
 mod install;
 mod irc;
+mod json;
 mod operator;
 mod reader;
 pub mod scuttlebot;
@@ -19,8 +20,9 @@ pub use bridge::{Bridge, BridgeProtocol};
 pub use edit::set;
 pub use install::Install;
 pub use irc::Irc;
+pub use json::{parse_object, read_object};
 pub use operator::{Operator, TaskLimits, locate};
-pub use reader::{Reader, Setting, Variables, parse_object, read_object};
+pub use reader::{Reader, Setting, Variables};
 pub use scuttlebot::Scuttlebot;
 pub use telegram::Telegram;
 
@@ -198,6 +200,10 @@ mod tests {
             (r#"{"approval":{"timeoutSeconds":86400}}"#, "from 1 to 86000"),
             (r#"{"enabled":true,"Enabled":false}"#, "given twice"),
             (r#"{"a": hunter2"#, "not valid JSON"),
+            (r#"{"telegram":{"token":"1:hunter2"},"telegram":{}}"#, "`telegram` is given twice"),
+            (r#"{"operator":{"folder":"C:\Users\hunter2"}}"#, "in a Windows path"),
+            (r#"{"operator":{"folder":"C:\users\hunter2"}}"#, "in a Windows path"),
+            (r#"{"operator":{"folder":"C:\temp\new"}}"#, "in a Windows path"),
             ("[]", "one JSON object"),
         ] {
             let message = format!("{:#}", parse(json).unwrap_err());

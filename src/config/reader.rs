@@ -7,13 +7,13 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::path::Path;
+
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
-use crate::files;
+use super::json::{BACKSLASH_ADVICE, parse_object, refuse_repeated_keys};
 use crate::text::{self, Secret};
 
 /// Variables that override the file. An empty one counts as unset.
@@ -48,7 +48,9 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(json: &str, variables: &'a Variables) -> Result<Self> {
-        Ok(Self { root: parse_object(json)?, variables, known: RefCell::default(), overridable: RefCell::default() })
+        let root = parse_object(json)?;
+        refuse_repeated_keys(json)?;
+        Ok(Self { root, variables, known: RefCell::default(), overridable: RefCell::default() })
     }
 
     /// The setting at a dotted path, such as `telegram.token`.
@@ -57,15 +59,12 @@ impl<'a> Reader<'a> {
         let mut value = &self.root;
         let mut section = "";
         for name in path.split('.') {
-            let mut matches = match value {
-                Value::Object(object) => object.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name)),
+            let found = match value {
+                Value::Object(object) => object.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)),
                 Value::Null => break,
                 _ => bail!("`{section}` must be an object, in braces"),
             };
-            value = matches.next().map_or(&Value::Null, |(_, value)| value);
-            if matches.any(|(_, other)| other != value) {
-                bail!("`{name}` is given twice, in different letter case; remove one");
-            }
+            value = found.map_or(&Value::Null, |(_, value)| value);
             section = name;
         }
         Ok(Setting { name: path.to_owned(), value: value.clone() })
@@ -104,23 +103,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// JSON with comments, as Gemini's own settings are. An empty file is an empty object.
-pub fn parse_object(json: &str) -> Result<Value> {
-    let parsed: Option<Value> = jsonc_parser::parse_to_serde_value(json, &Default::default())
-        .map_err(|error| anyhow!("it is not valid JSON: {}", text::redact(&error.to_string())))?;
-    match parsed {
-        None => Ok(Value::Object(Default::default())),
-        Some(object @ Value::Object(_)) => Ok(object),
-        Some(_) => bail!("it must hold one JSON object, in braces"),
-    }
-}
-
-/// A file of that form. A missing one is an empty object too.
-pub fn read_object(file: &Path) -> Result<Value> {
-    parse_object(&files::read_text(file)?.unwrap_or_default())
-        .with_context(|| format!("{} needs fixing", file.display()))
-}
-
 pub struct Setting {
     name: String,
     value: Value,
@@ -130,6 +112,10 @@ impl Setting {
     pub fn text(&self) -> Result<Option<String>> {
         match &self.value {
             Value::Null => Ok(None),
+            // JSON has read the `\t` of `C:\temp` as a tab.
+            Value::String(path) if is_mangled_path(path) => {
+                Err(self.must_be(&format!("free of control characters; {BACKSLASH_ADVICE}")))
+            }
             Value::String(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
             // Some programs write every whole number with a point.
             Value::Number(_) | Value::Bool(_) => Ok(Some(self.value.to_string().trim_end_matches(".0").to_owned())),
@@ -186,4 +172,10 @@ impl Setting {
     pub fn must_be(&self, expected: &str) -> anyhow::Error {
         anyhow!("`{}` must be {expected}", self.name)
     }
+}
+
+fn is_mangled_path(text: &str) -> bool {
+    let after_drive =
+        text.strip_prefix(|drive: char| drive.is_ascii_alphabetic()).and_then(|rest| rest.strip_prefix(':'));
+    after_drive.is_some_and(|path| !path.starts_with(' ') && path.trim_end().contains(char::is_control))
 }

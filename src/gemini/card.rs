@@ -54,23 +54,29 @@ impl ToolCall {
 fn show_change(path: &Path, change: &Change) -> Vec<Block> {
     let noted = |note: String, before: &str, after: &str| vec![Block::Text(note), diff(before, after)];
     // Gemini edits with line ends as `\n`, and gives the file its own back afterwards.
-    let present = || files::read_text(path).map(|text| text.unwrap_or_default().replace("\r\n", "\n"));
+    let unix = |text: &str| text.replace("\r\n", "\n");
+    let present = || {
+        let text = files::read_text(path).map_err(|error| one_line(&error.root_cause().to_string(), 200));
+        text.map(Option::unwrap_or_default)
+    };
     match change {
         Change::Between { before, after } => vec![diff(before, after)],
         Change::Write(content) => match present() {
+            Ok(before) if before.contains("\r\n") => vec![diff(&unix(&before), &unix(content))],
             Ok(before) => vec![diff(&before, content)],
-            Err(error) => {
-                let cause = one_line(&error.root_cause().to_string(), 200);
-                noted(format!("This replaces what is there, which cannot be shown: {cause}."), "", content)
-            }
+            Err(cause) => noted(format!("This replaces what is there, which cannot be shown: {cause}."), "", content),
         },
+        Change::Replace { old, new, .. } if old.is_empty() => vec![diff("", new)],
         Change::Replace { old, new, everywhere } => {
-            let before = present().unwrap_or_default();
-            match before.matches(old.as_str()).count() {
-                _ if old.is_empty() => vec![diff("", new)],
+            let (old, new) = (&unix(old), &unix(new));
+            let before = match present() {
+                Ok(before) => unix(&before),
+                Err(cause) => return noted(format!("The rest of the file cannot be shown: {cause}."), old, new),
+            };
+            match before.matches(old).count() {
                 // A short text replaced many times by a long one could fill the memory.
                 count if (count == 1 || count > 1 && *everywhere) && count.saturating_mul(new.len()) < 32 << 20 => {
-                    vec![diff(&before, &before.replace(old.as_str(), new))]
+                    vec![diff(&before, &before.replace(old, new))]
                 }
                 0 => noted("The old text is not in the file as given. Gemini may match it loosely.".into(), old, new),
                 count => noted(format!("The old text is in the file {count} times."), old, new),

@@ -3,6 +3,7 @@
 pub mod acp;
 pub mod call;
 mod card;
+pub mod env_file;
 pub mod gate;
 pub mod launch;
 pub mod output;

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use tokio::process::{Child, Command};
 
-use super::shim;
+use super::{env_file, shim};
 use crate::config::{self, Install};
 use crate::platform::process::{self, ProcessId};
 use crate::platform::{self, HOME_VARIABLE, tree};
@@ -32,21 +32,6 @@ pub struct Running {
     pub mark: String,
 }
 
-/// Where Gemini looks for an env file, nearest first.
-pub fn env_files<'a>(folder: &'a Path, home: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
-    folder.ancestors().chain([home]).flat_map(|dir| [dir.join(".gemini").join(".env"), dir.join(".env")])
-}
-
-/// Line by line, since Gemini skips what it cannot read in an env file and takes the rest.
-fn names_of_our_secrets(env_file: &str) -> impl Iterator<Item = &str> {
-    env_file.lines().filter_map(|line| {
-        let (name, value) = line.split_once(['=', ':'])?;
-        let name = name.split_whitespace().last().filter(|name| !name.contains(['\0', '#']))?;
-        let bare = value.split(" #").next()?.trim().trim_matches(['"', '\'', '`']);
-        (text::holds_our_secret(value) || text::holds_our_secret(bare)).then_some(name)
-    })
-}
-
 impl Surroundings {
     pub fn new(settings: &config::Operator, install: &Install, home: &Path, folder: &Path) -> Self {
         let ours = config::Operator::keys_and_variables();
@@ -57,9 +42,8 @@ impl Surroundings {
                 && !text::holds_our_secret(value)
         });
         // Gemini reads the nearest `.env` by itself, but leaves alone what is already set.
-        for content in env_files(folder, home).filter_map(|file| crate::files::read_text(&file).ok().flatten()) {
-            variables.extend(names_of_our_secrets(&content).map(|name| (name.to_owned(), String::new())));
-        }
+        let secrets = env_file::places(folder, home).flat_map(|file| env_file::names_of_our_secrets(&file));
+        variables.extend(secrets.map(|name| (name, String::new())));
         for (name, value) in platform::system_variables() {
             if !variables.keys().any(|known| known.eq_ignore_ascii_case(&name)) {
                 variables.insert(name, value);
@@ -122,15 +106,5 @@ impl Running {
     pub async fn end_everything(&mut self) {
         tree::end(Vec::from_iter(self.id), Some(self.mark.clone())).await;
         let _ = self.child.try_wait();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn our_secret_is_found_in_an_env_file_that_has_stray_lines() {
-        crate::text::remember_secret("env-file-secret-4711");
-        let file = "stray word\nOTHER: x\nexport BOT='env-file-secret-4711' # mine\nALSO: env-file-secret-4711\n";
-        assert_eq!(super::names_of_our_secrets(file).collect::<Vec<_>>(), ["BOT", "ALSO"]);
     }
 }

@@ -56,7 +56,7 @@ pub fn offer(paths: &Paths, ask_nothing: bool) -> Result<()> {
 pub fn remove(plan: &mut Plan, paths: &Paths) {
     for file in SHELLS.map(|(_, name)| paths.home().join(name)) {
         if let Ok(contents) = std::fs::read(&file) {
-            plan.write(file, lines(&contents).filter(|line| !is_ours(line)).collect::<Vec<_>>().concat());
+            plan.write(file, lines(&contents).map(without_alias).collect::<Vec<_>>().concat());
         }
     }
 }
@@ -66,6 +66,15 @@ fn lines(contents: &[u8]) -> impl Iterator<Item = &[u8]> {
     contents.split_inclusive(|byte| *byte == b'\n')
 }
 
+/// A line that the user has indented may be all of a block, which a shell does not allow to be empty.
+fn without_alias(line: &[u8]) -> Vec<u8> {
+    match line.len() - line.trim_ascii_start().len() {
+        _ if !is_ours(line) => line.to_vec(),
+        0 => Vec::new(),
+        indent => [&line[..indent], b"true\n"].concat(),
+    }
+}
+
 fn is_ours(line: &[u8]) -> bool {
-    line.starts_with(b"alias gemini=") && line.trim_ascii_end().ends_with(MARK.as_bytes())
+    line.trim_ascii_start().starts_with(b"alias gemini=") && line.trim_ascii_end().ends_with(MARK.as_bytes())
 }

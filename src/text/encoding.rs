@@ -9,6 +9,11 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// Like [`decode`], with `�` for whatever is malformed.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,7 +13,7 @@ mod visible;
 
 pub use block::{Block, plain};
 pub use diff::unified_diff;
-pub use encoding::decode;
+pub use encoding::{decode, decode_lossy};
 pub use redact::{holds_our_secret, redact, redact_output, remember_secret};
 pub use safe::{safe_code, safe_line, safe_preview, safe_prose};
 pub use secret::Secret;

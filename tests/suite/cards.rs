@@ -189,3 +189,24 @@ fn an_approved_card_says_so_when_geminis_dialog_follows_at_once_or_later() {
         assert_has(&scene.phone.wait_edit(&card, "Stuck at the desk").text, "Approved by");
     }
 }
+
+#[test]
+fn an_edit_of_a_file_from_windows_shows_just_what_changes_or_says_why_it_cannot() {
+    let scene = Scene::new();
+    let replace = json!({"file_path": "a", "old_string": "one\r\ntwo", "new_string": "one\r\n2"});
+    for (file, tool, input, shown) in [
+        (
+            &b"one\r\ntwo\r\n"[..],
+            "write_file",
+            json!({"file_path": "a", "content": "one\r\n2\r\n"}),
+            "@@\n one\n-two\n+2\n",
+        ),
+        (b"one\r\ntwo\r\n", "replace", replace.clone(), "@@\n one\n-two\n+2\n"),
+        (b"one\ntwo\n", "write_file", json!({"file_path": "a", "content": "one\ntwo\r\n"}), "+two⟨U+000D⟩"),
+        (b"caf\xe9 one\ntwo", "replace", replace, "not valid UTF-8"),
+    ] {
+        scene.home.write("project/a", file);
+        let _hook = scene.home.hook("before-tool", scene.session.before_tool(tool, input));
+        assert_has(&scene.next_card("Edit a file?").text, shown);
+    }
+}

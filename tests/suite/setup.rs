@@ -100,6 +100,14 @@ fn the_users_files_keep_their_mode_and_our_config_becomes_private() {
 }
 
 #[test]
+fn an_alias_that_was_moved_into_a_block_is_removed_and_the_block_still_parses() {
+    let home = Home::new();
+    home.write(".bashrc", "if true; then\n  alias gemini=gemini-relay # added by gemini-shadow setup\nfi\n");
+    home.cli(&["uninstall", "--yes"]).ok();
+    assert_eq!(home.run("bash", &["-c", ". ~/.bashrc && alias"]).ok(), "");
+}
+
+#[test]
 fn setup_finishes_for_someone_who_has_no_token_yet() {
     let home = Home::new();
     let setup = home.spawn("gemini-shadow", &["setup"]).feed("\n".repeat(5)).output();

@@ -27,7 +27,16 @@ pub fn quoted(value: &str) -> String {
 fn assignment(line: &str) -> Option<(&str, &str)> {
     let line = Some(line.trim()).filter(|line| !line.starts_with('#'))?;
     let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
-    Some((name.trim(), value.trim()))
+    Some((name.trim(), without_comment(value.trim())))
+}
+
+/// As scuttlebot's hooks read it. A `#` after a comma starts the next channel of a list.
+fn without_comment(value: &str) -> &str {
+    let quote = value.chars().next().filter(|first| matches!(first, '"' | '\''));
+    let ends_there =
+        |before: &&str| quote.map_or(!before.ends_with(','), |quote| before.len() > 1 && before.ends_with(quote));
+    let hashes = value.match_indices('#').map(|(at, _)| &value[..at]).filter(|before| before.ends_with([' ', '\t']));
+    hashes.map(str::trim_end).find(ends_there).unwrap_or(value)
 }
 
 fn unquoted(value: &str) -> String {
@@ -45,6 +54,15 @@ fn unquoted(value: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_comment_after_a_value_is_no_part_of_it() {
+        for (line, expected) in
+            [("A=0 # off", "0"), ("A='x #y'\t#z", "x #y"), ("A=#a, #b # c", "#a, #b"), ("A=x#y", "x#y")]
+        {
+            assert_eq!(parse(line)["A"], expected);
+        }
+    }
 
     #[test]
     fn the_installers_quoting_is_undone_and_nothing_is_expanded() {

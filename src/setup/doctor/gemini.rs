@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Report;
 use crate::config::{self, Install};
 use crate::files;
-use crate::gemini::{program, stamp};
+use crate::gemini::{env_file, stamp};
 use crate::paths::Paths;
 
 /// The oldest Gemini CLI that the test suite has run against.
@@ -25,7 +25,8 @@ pub(super) fn check(report: &mut Report, paths: &Paths) -> Result<()> {
         if file.exists() {
             let result = config::read_object(&file)
                 .and_then(|settings| check_settings(&settings).with_context(|| file.display().to_string()));
-            report.check("Gemini's settings", result.map(|()| format!("{} is fine", file.display())))?;
+            report
+                .check("Gemini's settings", result.map(|()| format!("nothing in {} is in our way", file.display())))?;
         }
     }
     for result in [check_environment(paths), check_enabled(paths)] {
@@ -115,8 +116,8 @@ fn check_environment(paths: &Paths) -> Result<()> {
 /// The value and the file. Gemini reads only the nearest env file.
 fn sandbox_in_env_file(paths: &Paths) -> Option<(String, String)> {
     let here = std::env::current_dir().ok()?;
-    let file = program::env_files(&here, paths.home()).find(|file| file.is_file())?;
-    Some((config::env_file::read(&file).ok()?.remove(SANDBOX)?, file.display().to_string()))
+    let file = env_file::places(&here, paths.home()).find(|file| file.is_file())?;
+    Some((env_file::value(&file, SANDBOX)?, file.display().to_string()))
 }
 
 /// Gemini keeps, for each extension, folder patterns of which the last match counts; `!` disables.

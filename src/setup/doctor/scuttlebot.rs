@@ -20,7 +20,7 @@ pub(super) async fn check(report: &mut Report, paths: &Paths, config: &Config) -
     for note in settings.warning.as_deref().into_iter().chain(settings.lack_of_operators()) {
         report.note(NAME, note)?;
     }
-    if files::read_text(&paths.gemini().join("settings.json")).ok().flatten().is_some_and(|json| is_old_hook(&json)) {
+    if is_old_hook(&files::skim(&paths.gemini().join("settings.json"))) {
         let fault = anyhow!("its shell hooks are still installed, and obey anyone; run `gemini-shadow migrate`");
         report.check(NAME, Err(fault))?;
     }

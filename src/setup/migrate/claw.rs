@@ -54,7 +54,7 @@ fn find(migration: &Migration) -> Result<Option<PathBuf>> {
     }
     // Any bot's project has a token in its `.env`, so it takes more than that.
     let is_claw = |folder: &PathBuf| {
-        let says = |file, word| files::read_text(&folder.join(file)).ok().flatten().is_some_and(|it| it.contains(word));
+        let says = |file, word| files::skim(&folder.join(file)).contains(word);
         says(".env", "TELEGRAM_ALLOWED_USER_IDS")
             && (says("package.json", "gemini-claw")
                 || says(".env", "GEMINI_CLI_COMMAND")

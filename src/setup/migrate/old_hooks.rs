@@ -58,7 +58,7 @@ fn is_old(command: &str, project: &Path, home: &Path) -> Option<bool> {
     if script.split('/').any(|folder| folder.strip_suffix("-main").unwrap_or(folder) == NAME) {
         return Some(true);
     }
-    let text = files::read_text(&locate(script, project, home)).ok()??.to_lowercase();
+    let text = Some(files::skim(&locate(script, project, home))).filter(|text| !text.is_empty())?.to_lowercase();
     Some([NAME, "shadowbridge", "shadow-common", "shadowai"].iter().any(|mark| text.contains(mark)))
 }
 
