@@ -89,14 +89,15 @@ fn prepare(connection: &mut Connection) -> Result<()> {
              PRAGMA secure_delete = ON; PRAGMA cache_size = -1000; PRAGMA journal_size_limit = 8000000;",
     )?;
     connection.set_prepared_statement_cache_capacity(32);
+    // The file itself was opened for writing, so only its header can say otherwise.
+    ensure!(!connection.is_readonly(rusqlite::MAIN_DB)?, repair::damage());
     schema::migrate(connection)?;
-    let mut is_sound = schema::is_whole(connection)?;
+    ensure!(schema::is_whole(connection)?, repair::damage());
     // The audit trail and the history may be huge. Damage there is repaired when it is met.
     for table in ["rules", "notes"] {
         let verdict: String = connection.query_row(&format!("PRAGMA quick_check({table})"), [], |row| row.get(0))?;
-        is_sound &= verdict == "ok";
+        ensure!(verdict == "ok", repair::damage());
     }
-    ensure!(is_sound, rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT), None));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, Row, params_from_iter};
+use rusqlite::{Connection, ErrorCode, Row, ffi, params_from_iter};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, audit, connect, history, now, prepare, rules};
@@ -50,12 +50,18 @@ impl Store {
     }
 }
 
+/// For damage that SQLite does not report itself.
+pub(super) fn damage() -> rusqlite::Error {
+    rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None)
+}
+
 /// SQLite has no checksums, so damage inside a row shows only as a value that we never wrote.
 pub(super) fn is_damage(error: &anyhow::Error) -> bool {
     use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
     error.downcast_ref::<rusqlite::Error>().is_some_and(|error| {
         matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
             || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+            || error.to_string() == "unsupported file format"
     })
 }
 

@@ -5,11 +5,16 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
 
+use super::repair;
+
 /// One entry for each version of the schema. Released entries never change.
 const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
+const HIGHEST_CREDIBLE_VERSION: i64 = 255;
 
 pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    ensure!((0..=HIGHEST_CREDIBLE_VERSION).contains(&version), repair::damage());
+    ensure!(version > 0 || definitions(connection)?.is_empty(), repair::damage());
     ensure!(version as usize <= MIGRATIONS.len(), "a newer Gemini Shadow wrote it; upgrade this one");
     for (reached, migration) in (1u32..).zip(MIGRATIONS).skip(version as usize) {
         let transaction = connection.transaction()?;

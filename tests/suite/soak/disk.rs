@@ -77,6 +77,23 @@ fn a_column_that_damage_has_renamed_is_repaired() {
 }
 
 #[test]
+fn the_daemon_recovers_from_damage_to_any_field_of_the_header() {
+    let scene = stopped_with_records();
+    let sound = fs::read(store(&scene)).unwrap();
+    let fields = [0..16, 16..18, 18..19, 19..20, 20..21, 21..24].into_iter();
+    for field in fields.chain((24..72).step_by(4).map(|start| start..start + 4)) {
+        for byte in [0, 0x55] {
+            let mut bytes = sound.clone();
+            bytes[field.clone()].fill(byte);
+            println!("{byte} in {field:?}");
+            fs::write(store(&scene), bytes).unwrap();
+            assert_works(&scene);
+            scene.home.cli(&["stop"]).ok();
+        }
+    }
+}
+
+#[test]
 fn a_request_outlives_damage_that_comes_while_it_waits() {
     let scene = stopped_with_records();
     let bytes = fs::read(store(&scene)).unwrap();
