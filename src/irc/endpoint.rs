@@ -27,7 +27,7 @@ pub struct Endpoint {
     pub allows_plain_login: bool,
 }
 
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 impl Endpoint {
@@ -47,7 +47,7 @@ impl Endpoint {
         self.tls || self.allows_plain_login || is_loopback(&self.host)
     }
 
-    pub(super) async fn connect(&self) -> Result<Box<dyn Stream>> {
+    pub(crate) async fn connect(&self) -> Result<Box<dyn Stream>> {
         let stream = TcpStream::connect((self.host.as_str(), self.port)).await?;
         stream.set_nodelay(true)?;
         if !self.tls {

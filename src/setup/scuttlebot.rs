@@ -24,6 +24,9 @@ pub struct Options {
     /// http or irc
     #[arg(long)]
     transport: Option<String>,
+    /// Its IRC server, if that is not on the usual port of the same host
+    #[arg(long, value_name = "HOST:PORT")]
+    irc_addr: Option<String>,
     /// The accounts that may decide and steer, with commas between them
     #[arg(long, value_name = "NAMES")]
     operators: Option<String>,
@@ -31,9 +34,15 @@ pub struct Options {
 
 /// Returns the config with what was given. Where scuttlebot's file would override that, it is changed too.
 pub(super) fn apply(options: &Options, mut json: String, plan: &mut Plan, paths: &Paths) -> Result<String> {
-    let Options { url, token, channel, transport, operators } = options;
-    let given =
-        [("url", url), ("token", token), ("channel", channel), ("transport", transport), ("operators", operators)];
+    let Options { url, token, channel, transport, irc_addr, operators } = options;
+    let given = [
+        ("url", url),
+        ("token", token),
+        ("channel", channel),
+        ("transport", transport),
+        ("ircAddr", irc_addr),
+        ("operators", operators),
+    ];
     let given: Vec<_> = given.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?.trim()))).collect();
     if given.is_empty() {
         return Ok(json);
@@ -41,7 +50,7 @@ pub(super) fn apply(options: &Options, mut json: String, plan: &mut Plan, paths:
     let path = Scuttlebot::default_file(paths.home());
     let mut file = files::read_text(&path)?;
     for (key, value) in given {
-        anyhow::ensure!(!value.contains(char::is_control), "--{key} must be one line");
+        anyhow::ensure!(!value.contains(char::is_control), "`scuttlebot.{key}` must be one line");
         json = config::set(&json, &format!("scuttlebot.{key}"), &value.into())?;
         file = file.map(|text| env_file::replace(&text, &variable(key), value));
     }

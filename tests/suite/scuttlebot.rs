@@ -310,3 +310,15 @@ fn migrate_replaces_the_shell_hooks_and_setup_keeps_the_file_in_step() {
     home.cli(&["setup", "--yes", "--channel", "new"]).ok();
     assert!(home.cli(&["doctor"]).stdout.contains("takes the token for #new"));
 }
+
+#[test]
+fn doctor_tries_the_irc_server_that_setup_names() {
+    let (mut server, home) = (IrcServer::start(), Home::new());
+    let fake = FakeScuttlebot::with_irc(server.port);
+    write_settings(&home, &fake, "OPERATORS=alice");
+    home.cli(&["setup", "--yes", "--transport", "irc", "--irc-addr", &server.address()]).ok();
+    assert!(home.cli(&["doctor"]).ok().contains(&format!("{} takes connections", server.address())));
+    server.stop();
+    let report = home.cli(&["doctor"]);
+    assert!(!report.success && report.stdout.contains("setup --irc-addr"), "{report:?}");
+}

@@ -1,14 +1,21 @@
 //! The link to scuttlebot, which the daemon makes only while a session runs.
 
-use anyhow::{Result, anyhow};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::time::timeout;
 
 use super::Report;
 use crate::channel::scuttlebot::{Api, NAME};
 use crate::config::Config;
-use crate::config::scuttlebot::Settings;
+use crate::config::scuttlebot::{Settings, Transport};
+use crate::irc::Endpoint;
 use crate::paths::Paths;
 use crate::setup::migrate::scuttlebot::is_old_hook;
+use crate::text::Secret;
 use crate::{files, http};
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) async fn check(report: &mut Report, paths: &Paths, config: &Config) -> Result<bool> {
     let settings = match config.scuttlebot.resolve(paths.home(), Some(&Default::default())) {
@@ -16,7 +23,12 @@ pub(super) async fn check(report: &mut Report, paths: &Paths, config: &Config) -
         Ok(None) => return Ok(false),
         Err(fault) => return report.check(NAME, Err(fault)).map(|()| false),
     };
-    report.check(NAME, probe(&settings).await)?;
+    if let Some(token) = settings.token.clone() {
+        report.check(NAME, probe_api(&settings, token).await)?;
+    }
+    if settings.transport == Transport::Irc {
+        report.check(NAME, probe_irc(&settings.irc).await)?;
+    }
     for note in settings.warning.as_deref().into_iter().chain(settings.lack_of_operators()) {
         report.note(NAME, note)?;
     }
@@ -27,11 +39,17 @@ pub(super) async fn check(report: &mut Report, paths: &Paths, config: &Config) -
     Ok(true)
 }
 
-async fn probe(settings: &Settings) -> Result<String> {
-    let Some(token) = settings.token.clone() else {
-        return Ok(format!("set up for IRC at {}, which is tried when a session starts", settings.irc));
-    };
+async fn probe_api(settings: &Settings, token: Secret) -> Result<String> {
     let api = Api { http: http::client(None).await?, base: settings.url.clone(), token };
     api.messages(&settings.channels[0], None).await?;
     Ok(format!("{} takes the token for {}", settings.url.origin().ascii_serialization(), settings.channels[0]))
+}
+
+/// Only a session has a nick to log in with.
+async fn probe_irc(server: &Endpoint) -> Result<String> {
+    let connect = async { timeout(PATIENCE, server.connect()).await.context("no answer")? };
+    connect.await.map_err(|fault| {
+        anyhow!("IRC server {server}: {fault:#}; start it, or name another with `gemini-shadow setup --irc-addr`")
+    })?;
+    Ok(format!("the IRC server {server} takes connections"))
 }
