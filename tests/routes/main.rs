@@ -119,6 +119,8 @@ fn cargo_install_from_a_git_url() {
     user.builds(r#"cargo install --locked --git "file://$PWD""#);
     user.types("gemini-shadow setup --yes").ok();
     user.approves_a_call_and_uninstalls();
+    user.builds("cargo uninstall gemini-shadow");
+    assert_eq!(user.types("ls ~/.cargo/bin").ok(), "");
 }
 
 #[test]
