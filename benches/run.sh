@@ -9,8 +9,9 @@ done
 tests/fetch-tools.sh
 
 tools=target/test-tools
-if [[ ! -x $tools/horncall/bin/horncall ]]; then
-    python3 -m venv "$tools/horncall"
+# A virtual environment stops working when its folder moves.
+if ! "$tools/horncall/bin/horncall" --help &>/dev/null; then
+    python3 -m venv --clear "$tools/horncall"
     "$tools/horncall/bin/pip" install --quiet horncall
 fi
 if [[ ! -x $tools/cc-safety-net/node_modules/.bin/cc-safety-net ]]; then
