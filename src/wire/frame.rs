@@ -32,7 +32,12 @@ pub fn read_length(reader: &mut impl Read, limit: usize) -> io::Result<usize> {
 }
 
 pub fn read_body(reader: &mut impl Read, length: usize) -> io::Result<Vec<u8>> {
-    let mut body = Vec::with_capacity(length.min(FIRST_ALLOCATION));
+    read_body_into(Vec::with_capacity(length.min(FIRST_ALLOCATION)), reader, length)
+}
+
+/// Uses the room that `body` has, in place of what it holds.
+pub(super) fn read_body_into(mut body: Vec<u8>, reader: &mut impl Read, length: usize) -> io::Result<Vec<u8>> {
+    body.clear();
     Read::take(reader, length as u64).read_to_end(&mut body)?;
     whole(body, length)
 }
