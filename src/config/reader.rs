@@ -7,7 +7,6 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
-
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};

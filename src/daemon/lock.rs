@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Starter;
 use crate::paths::Paths;
-use crate::platform::{self};
+use crate::platform;
 use crate::wire::client;
 
 const PATIENCE: Duration = Duration::from_secs(7);

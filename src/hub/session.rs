@@ -149,7 +149,8 @@ impl Hub {
 
     /// Lets a session that has ended [`Hub::join`] again.
     pub fn revive(&self, id: &str) {
-        self.state.lock().sessions.ended.retain(|ended| *ended != hash(id));
+        let revived = hash(id);
+        self.state.lock().sessions.ended.retain(|ended| *ended != revived);
     }
 
     /// Tells the channels of a session that has joined, once.

@@ -42,12 +42,12 @@ impl Store {
 
     /// The newest lines, oldest first.
     pub fn history(&self, session: &str, limit: u32) -> Result<Vec<Line>> {
+        let newest = "SELECT at, speaker, text FROM (SELECT * FROM history WHERE session = ? ORDER BY id DESC LIMIT ?)
+                      ORDER BY id";
         self.with(|connection| {
-        let mut query = connection.prepare_cached(
-            "SELECT at, speaker, text FROM (SELECT * FROM history WHERE session = ? ORDER BY id DESC LIMIT ?) ORDER BY id",
-        )?;
-Ok(query.query_map(params![session, limit], line)?.collect::<Result<_, _>>()?)
-})
+            let mut query = connection.prepare_cached(newest)?;
+            Ok(query.query_map(params![session, limit], line)?.collect::<Result<_, _>>()?)
+        })
     }
 }
 

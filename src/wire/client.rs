@@ -1,7 +1,7 @@
 //! Reaches the daemon, and starts it if need be.
 
 use std::fs::{File, TryLockError};
-use std::io::{self};
+use std::io;
 use std::process;
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::connection::{PATIENCE, parse};
 use super::{Body, Command, Connection, Request, frame};
 use crate::paths::{self, Paths};
-use crate::platform::{self};
+use crate::platform;
 
 /// Each change of daemon costs a try or two. Many more means that two installs are replacing each other.
 const MAX_TRIES: usize = 8;

@@ -62,7 +62,7 @@ impl Connection {
             };
             // A stamped write comes back whole. Its request is not needed again, and gives up its room.
             let room = if length > LONGEST_ASIDE { std::mem::take(request) } else { Vec::with_capacity(length) };
-            let reply = frame::read_body_into(room, &mut self.0, length).map_err(lost)?;
+            let reply = frame::read_body(&mut self.0, length, room).map_err(lost)?;
             let mut reply = String::from_utf8(reply).context("the daemon's answer is not text")?;
             match parse::<Reply<&RawValue>>(&reply)? {
                 Reply::Ok(answer) => {

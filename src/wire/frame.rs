@@ -31,12 +31,8 @@ pub fn read_length(reader: &mut impl Read, limit: usize) -> io::Result<usize> {
     checked(reader.read_u32::<BigEndian>()? as usize, limit)
 }
 
-pub fn read_body(reader: &mut impl Read, length: usize) -> io::Result<Vec<u8>> {
-    read_body_into(Vec::with_capacity(length.min(FIRST_ALLOCATION)), reader, length)
-}
-
 /// Uses the room that `body` has, in place of what it holds.
-pub(super) fn read_body_into(mut body: Vec<u8>, reader: &mut impl Read, length: usize) -> io::Result<Vec<u8>> {
+pub fn read_body(reader: &mut impl Read, length: usize, mut body: Vec<u8>) -> io::Result<Vec<u8>> {
     body.clear();
     Read::take(reader, length as u64).read_to_end(&mut body)?;
     whole(body, length)
@@ -77,7 +73,7 @@ mod tests {
 
     fn read_blocking(reader: &mut impl Read, limit: usize) -> io::Result<Vec<u8>> {
         let length = read_length(reader, limit)?;
-        read_body(reader, length)
+        read_body(reader, length, Vec::new())
     }
 
     proptest! {

@@ -24,7 +24,7 @@ fn send(home: &Home, bytes: &[u8]) -> UnixStream {
 pub fn exchange(home: &Home, bytes: &[u8]) -> Value {
     let mut stream = send(home, bytes);
     let length = frame::read_length(&mut stream, frame::MAX_BYTES).unwrap();
-    serde_json::from_slice(&frame::read_body(&mut stream, length).unwrap()).unwrap()
+    serde_json::from_slice(&frame::read_body(&mut stream, length, Vec::new()).unwrap()).unwrap()
 }
 
 pub fn request(protocol: u32, build: u64, body: Value) -> Vec<u8> {

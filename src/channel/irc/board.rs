@@ -142,6 +142,8 @@ impl Board {
                 // A kick may have come between two lines that had both gone out.
                 if *lasting {
                     self.break_copies(channel);
+                } else {
+                    self.withdraw_cards(channel);
                 }
                 self.lose(std::slice::from_ref(channel), cause, *lasting);
             }
@@ -161,18 +163,20 @@ impl Board {
 
     /// There is no telling which line did not arrive, so no card counts as shown there until it is posted again.
     fn break_copies(&mut self, target: &str) {
-        self.outbox.withdraw(|line| line.tag.is_some() && line.target.eq_ignore_ascii_case(target));
+        self.withdraw_cards(target);
         self.open.iter_mut().filter_map(|open| open.copies.get_mut(target)).for_each(|copy| *copy = Posting::Broken);
+    }
+
+    /// Half a card is of no use after an outage; it is posted anew.
+    fn withdraw_cards(&self, target: &str) {
+        self.outbox.withdraw(|line| line.tag.is_some() && line.target.eq_ignore_ascii_case(target));
     }
 
     fn lose(&mut self, channels: &[String], cause: &str, lasting: bool) {
         for channel in channels {
-            // Half a card is of no use after the outage; it is posted anew.
-            self.outbox.withdraw(|line| line.tag.is_some() && line.target == *channel);
             self.joined.remove(channel);
             self.faults.insert(channel.clone(), cause.to_owned());
         }
-
         if self.joined.is_empty() && self.rules.channels.iter().all(|channel| self.faults.contains_key(channel)) {
             let until = self.outage.take().map_or(Instant::now() + self.rules.patience, |(_, until)| until);
             self.outage = Some((cause.to_owned(), if lasting { Instant::now() } else { until }));

@@ -19,7 +19,6 @@ pub struct Posted {
     pub request: String,
     pub chat: i64,
     pub message: i64,
-
     /// Without the footer, which changes when the request ends.
     pub html: String,
     pub plain: String,

@@ -68,14 +68,16 @@ impl Gate {
         let caller = self.caller(&call, &payload)?;
         // An ACP client does its own asking and telling.
         let is_ignored = !names_a_tool && caller.launch.as_ref().is_some_and(|launch| launch.acp);
-        match Some(call.event).filter(|_| !is_ignored) {
-            Some(HookEvent::BeforeTool) => self.before_tool(&caller, &payload, peer).await?,
-            Some(HookEvent::SessionEnd) => self.session_end(&caller, peer).await,
-            Some(HookEvent::BeforeAgent) => self.before_agent(&caller, &payload, peer).await,
-            Some(HookEvent::AfterAgent) => self.after_agent(&caller, &payload, peer).await,
-            Some(HookEvent::AfterTool) => self.after_tool(&caller, &payload, peer).await,
-            Some(HookEvent::Notification) => self.notification(&caller, &payload, peer).await,
-            _ => _ = peer.answer(&Output::no_opinion()).await,
+        match call.event {
+            _ if is_ignored => _ = peer.answer(&Output::no_opinion()).await,
+            HookEvent::BeforeTool => self.before_tool(&caller, &payload, peer).await?,
+            HookEvent::SessionEnd => self.session_end(&caller, peer).await,
+            HookEvent::BeforeAgent => self.before_agent(&caller, &payload, peer).await,
+            HookEvent::AfterAgent => self.after_agent(&caller, &payload, peer).await,
+            HookEvent::AfterTool => self.after_tool(&caller, &payload, peer).await,
+            HookEvent::Notification => self.notification(&caller, &payload, peer).await,
+            // Answered above, before its caller is known.
+            HookEvent::SessionStart => {}
         }
         Ok(())
     }

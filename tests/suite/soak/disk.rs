@@ -53,6 +53,13 @@ fn assert_works(scene: &Scene) {
     assert_eq!(scene.audit().last().unwrap()["outcome"], "denied");
 }
 
+/// Leaves the daemon stopped, for the next file.
+fn assert_recovers_from(scene: &Scene, damaged: &[u8]) {
+    fs::write(store(scene), damaged).unwrap();
+    assert_works(scene);
+    scene.home.cli(&["stop"]).ok();
+}
+
 #[test]
 fn damage_to_the_trail_or_the_history_is_reported_and_costs_no_rule() {
     for name in ["audit", "audit_by_request", "history", "rules_by_grant"] {
@@ -86,9 +93,7 @@ fn the_daemon_recovers_from_damage_to_any_field_of_the_header() {
             let mut bytes = sound.clone();
             bytes[field.clone()].fill(byte);
             println!("{byte} in {field:?}");
-            fs::write(store(&scene), bytes).unwrap();
-            assert_works(&scene);
-            scene.home.cli(&["stop"]).ok();
+            assert_recovers_from(&scene, &bytes);
         }
     }
 }
@@ -122,9 +127,7 @@ fn the_daemon_recovers_from_random_damage_anywhere_in_the_file() {
         let length = random.random_range(1..64);
         random.fill(&mut bytes[start..start + length]);
         println!("round {round}: {length} bytes at {start}");
-        fs::write(store(&scene), bytes).unwrap();
-        assert_works(&scene);
-        scene.home.cli(&["stop"]).ok();
+        assert_recovers_from(&scene, &bytes);
     }
 }
 

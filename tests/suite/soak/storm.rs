@@ -30,9 +30,8 @@ const TELEGRAM_FAULTS: [Fault; 7] = [
 
 /// The processes that run in this home, and have such a command line.
 fn processes(home: &Home, is_wanted: impl Fn(&[String]) -> bool) -> Vec<u32> {
-    let ours = format!("HOME={}", home.path.display());
-    let is_ours = |pid| process::environment(pid).is_some_and(|variables| variables.contains(&ours));
-    process::all_pids().into_iter().filter(|&pid| is_wanted(&process::arguments(pid)) && is_ours(pid)).collect()
+    let ours = process::with_variable(&format!("HOME={}", home.path.display()));
+    ours.into_iter().filter(|&pid| is_wanted(&process::arguments(pid))).collect()
 }
 
 fn is_daemon(arguments: &[String]) -> bool {
